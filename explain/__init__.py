@@ -1,0 +1,1 @@
+"""Fast, exact explanations of tabular machine-learning models."""

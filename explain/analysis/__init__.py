@@ -1,0 +1,1 @@
+"""What every method stands on: the study, parts, samples, losses, grids and the common result."""

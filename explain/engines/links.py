@@ -1,0 +1,43 @@
+"""From an engine's margins to a model's outputs. Each function acts on the last axis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from explain.models.info import LinkName
+from explain.values import Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    respond: Callable[[Floats], Floats]
+    """`[..., margin]` to `[..., output]`."""
+    name: LinkName | None = None
+    """`identity` if `respond` is affine, so that it commutes with averaging; None if it has no common name."""
+
+
+def sigmoid(margins: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-margins))
+
+
+def with_complement(probabilities: Floats) -> Floats:
+    return np.concatenate([1 - probabilities, probabilities], axis=-1)
+
+
+def normalised(scores: Floats) -> Floats:
+    return scores / scores.sum(axis=-1, keepdims=True)
+
+
+def softmax(margins: Floats) -> Floats:
+    return normalised(np.exp(margins - margins.max(axis=-1, keepdims=True)))
+
+
+IDENTITY = Link(lambda margins: margins, "identity")
+LOG = Link(np.exp, "log")
+LOGIT = Link(lambda margins: with_complement(sigmoid(margins)), "logit")
+SOFTMAX = Link(softmax, "softmax")
+ONE_VERSUS_REST = Link(lambda margins: normalised(sigmoid(margins)))
+# A binary classifier's one decision score speaks for the second class, and against the first.
+BINARY_SCORE = Link(lambda margins: np.concatenate([-margins, margins], axis=-1), "identity")

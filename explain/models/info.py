@@ -1,0 +1,31 @@
+"""What is known of a model without loading it."""
+
+from typing import Literal
+
+from explain.values import Value
+
+Task = Literal["regression", "binary", "multiclass"]
+Scale = Literal["response", "probability", "score"]
+LinkName = Literal["identity", "logit", "softmax", "log"]
+
+
+class ModelInfo(Value):
+    task: Task
+    estimator: str
+    """The class of the final estimator."""
+    features: list[str] | None
+    """The columns that the model takes, in its order; null if it was fitted on a bare array."""
+    n_features: int
+    classes: list[str] | None
+    """A classifier's labels, as `str` writes them, in the order of its outputs."""
+    scale: Scale
+    """What it predicts: a regressor's response, probabilities, or decision scores."""
+    link: LinkName
+    """The function through which its additive score becomes a prediction; `identity` if it has none."""
+    versions: dict[str, str]
+    """The releases of the libraries that it runs on."""
+    hash: str
+
+    @property
+    def outputs(self) -> list[str]:
+        return self.classes or ["prediction"]

@@ -1,0 +1,1 @@
+"""Files and DataFrames, read into one table type."""
