@@ -1,0 +1,84 @@
+"""Numbers as people write them. Arrow's parser gives the correctly rounded double."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from explain.tables.reading import Mark
+
+CURRENCY = r"[$€£¥₹]"
+SPACES = r" '’\x{a0}\x{202f}\x{2009}"  # noqa: RUF001
+# 1.234 and 1,234 are each a fraction in one country and a whole number in the next.
+EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def parse_numbers(cells: pa.Array, decimal: Mark | None) -> pa.Array | None:
+    """Integers if every cell is one, else doubles if every cell is a number, else None."""
+    if len(cells) > 1000 and _doubles(_plain(cells[:1000], decimal)) is None:
+        return None  # Arrow is slow to fail on many cells.
+    if (decimal == "," or (doubles := _doubles(cells)) is None) and (
+        doubles := _doubles(cells := _plain(cells, decimal))
+    ) is None:
+        return None
+    if not (all_match(cells[:1000], r"^[+-]?\d+$") and all_match(cells, r"^[+-]?\d+$")):
+        gaps = pc.is_nan(doubles)
+        return pc.if_else(gaps, None, doubles) if pc.any(gaps).as_py() else doubles
+    try:
+        return pc.ascii_ltrim(cells, "+").cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None  # Past 64 bits they are keys, which a double would round.
+
+
+def shown_mark(columns: Iterable[pa.Array]) -> Mark | None:
+    """The decimal mark that more of these columns can only be read with."""
+    votes = {".": 0, ",": 0}
+    for cells in columns:
+        if any_match(cells, r"\d[.,]|[.,]\d"):
+            point, comma = (_doubles(_plain(cells, mark)) is not None for mark in (".", ","))
+            if point != comma:
+                votes["." if point else ","] += 1
+    if votes[","] > votes["."]:
+        return ","
+    return "." if votes["."] else None
+
+
+def all_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py())
+
+
+def any_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _doubles(cells: pa.Array | None) -> pa.Array | None:
+    try:
+        return None if cells is None else cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _plain(cells: pa.Array, decimal: Mark | None) -> pa.Array | None:
+    """Respells numbers with a point and nothing to group or adorn them; None if a mark is out of place."""
+    cells = pc.utf8_trim_whitespace(cells)
+    if any_match(cells, rf"[(−]|{CURRENCY}") and (cells := _unadorned(cells)) is None:
+        return None
+    if decimal is None and any_match(cells, ","):
+        decimal = shown_mark([cells])
+        if decimal != ".":
+            return None
+    group = f"[{'.' if decimal == ',' else ','}{SPACES}]"
+    if len(grouped := cells.filter(pc.match_substring_regex(cells, group))):
+        if not all_match(grouped, rf"^[+-]?[1-9]\d{{0,2}}({group}\d\d)*({group}\d{{3}})+([{decimal or '.'}]\d*)?$"):
+            return None
+        cells = pc.replace_substring_regex(cells, group, "")
+    return pc.replace_substring(cells, ",", ".") if decimal == "," else cells
+
+
+def _unadorned(cells: pa.Array) -> pa.Array | None:
+    """Drops the column's one currency sign, and writes an accountant's (5) and a printer's minus as -5."""
+    signs = pc.extract_regex(cells, f"(?P<sign>{CURRENCY})").drop_null()
+    if len(signs.field(0).unique()) > 1:
+        return None
+    cells = pc.replace_substring_regex(cells, rf"^([-−(]?){CURRENCY}\pZ*(.)|(.)\pZ*{CURRENCY}(\)?)$", r"\1\2\3\4")
+    return pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^\(([\d.].*)\)$|^−", r"-\1")

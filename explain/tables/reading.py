@@ -1,0 +1,51 @@
+"""How a file is to be read, and how large it may be."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from explain.values import Value
+
+Format = Literal["csv", "parquet", "xlsx", "arff", "json"]
+Compression = Literal["none", "gzip", "zip"]
+Mark = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first"]
+
+# What pandas reads as missing, and the question mark of ARFF and the UCI files.
+MISSING = (
+    *("", "?", "NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "NULL", "null"),
+    *("NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+)
+
+
+class Reading(Value):
+    """How a file is read. In a request, what is left out is found from the file; in a response, it did not apply."""
+
+    format: Format | None = None
+    """`csv` stands for any delimited text, and `json` for an array of records or one record a line."""
+    compression: Compression | None = None
+    encoding: str | None = None
+    """Any name that Python knows, such as `utf-8` or `cp1250`."""
+    separator: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
+    """The one character between cells."""
+    decimal: Mark | None = None
+    """The decimal mark. The other mark may then group thousands."""
+    date_order: DateOrder | None = None
+    """How to read a date such as 01/02/2024. A column that does not show its order stays text without this."""
+    header_row: int | None = Field(default=None, ge=0)
+    """The line or sheet row that names the columns, from 1. Rows above it are skipped. 0 means that there is none."""
+    column_names: list[str] | None = Field(default=None, min_length=1)
+    """Names for all the columns, in order. They replace the header, if there is one."""
+    sheet: str | None = None
+    """The workbook's sheet."""
+    missing: list[str] | None = None
+    """The spellings of a missing value, in place of the usual ones. An empty cell is always missing."""
+
+
+class Limits(Value):
+    """The largest table that is read."""
+
+    rows: int = Field(default=50_000_000, ge=1)
+    columns: int = Field(default=20_000, ge=1)
+    cells: int = Field(default=1_000_000_000, ge=1)
+    unpacked_bytes: int = Field(default=4 * 2**30, ge=1)

@@ -1,0 +1,45 @@
+"""Columns from plain Python values, as JSON and workbooks hold them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from explain.errors import UnreadableTable
+from explain.tables.cells import Style, from_cells
+from explain.tables.column import Column, from_series
+
+
+def keys_of(records: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Every key, in order of appearance."""
+    keys: dict[str, Any] = {}
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, Mapping):
+            raise UnreadableTable(f"Record {number:,} is not an object. Give each row as {{column: value, ...}}.")
+        keys.update(record)
+    return list(keys)
+
+
+def from_values(values: Sequence[Any], style: Style) -> Column:
+    """Text stays text, but for dates, which JSON has no other way to write, and gaps spelled out among numbers."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds & {str, list, dict}:
+        return from_series(pd.Series(values, dtype=object))
+    cells = pa.array([spell(value) for value in values], pa.large_string())
+    column = from_cells(cells, style)
+    is_quoted = all(
+        isinstance(value, str) or spelling is None for value, spelling in zip(values, cells.to_pylist(), strict=True)
+    )
+    if is_quoted and not pa.types.is_timestamp(column.values.type):
+        text = from_series(cells.to_pandas().mask(lambda text: text.isin(style.missing or [])))
+        return replace(text, spellings=text.values)
+    return column
+
+
+def spell(value: object) -> str | None:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value is None or value is pd.NA or value != value else str(value)
