@@ -1,0 +1,52 @@
+"""Which scikit-learn saved a file, found without loading it. Standard library only, so the API process may ask."""
+
+import re
+from pathlib import Path
+from typing import IO
+
+from explain.errors import UnusableModel
+from explain.models.files.archive import SCHEMA, damage_refused, is_archive, open_archive
+
+RELEASE = re.compile(r"[0-9]\.[0-9]{1,2}\.[0-9]{1,2}(rc[0-9]|\.post[0-9])?")
+_STAMP = re.compile(rb'"_sklearn_version": ?\{[^{}]{0,2000}?"content": ?"\\"([^"\\]{0,40})\\""')
+_CHUNK_BYTES = 1 << 18
+_OVERLAP_BYTES = 1 << 12
+
+
+class OtherRelease(UnusableModel):
+    """The model was saved by another scikit-learn than the running one. `release` is the one that it needs."""
+
+    def __init__(self, message: str, release: str) -> None:
+        super().__init__(message)
+        self.release = release
+
+    def __reduce__(self) -> tuple[type["OtherRelease"], tuple[str, str]]:
+        return type(self), (str(self), self.release)
+
+
+def saved_release(path: Path) -> str | None:
+    """The release that saved a skops file, such as `1.7.2`; None for any other file, or one with no stamp."""
+    if not is_archive(path):
+        return None
+    with damage_refused(), open_archive(path) as archive, archive.open(SCHEMA) as schema:
+        stamp = _first_stamp(schema)
+    return None if stamp is None else parse_release(stamp)
+
+
+def parse_release(stamp: str) -> str:
+    if not RELEASE.fullmatch(stamp):
+        raise UnusableModel(
+            f"{stamp[:40]!r} is not a published release of scikit-learn, such as 1.7.2. "
+            "Fit and save the model under a published release."
+        )
+    return stamp
+
+
+def _first_stamp(schema: IO[bytes]) -> str | None:
+    window = b""
+    while chunk := schema.read(_CHUNK_BYTES):
+        window = window[-_OVERLAP_BYTES:] + chunk
+        # One try for each window, so that a file full of near misses costs no more than any other.
+        if match := _STAMP.match(window, window.find(b'"_sklearn_version"')):
+            return match[1].decode(errors="replace")
+    return None

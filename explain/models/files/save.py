@@ -1,0 +1,79 @@
+"""From the user's own model, live or pickled, to a file that can be uploaded. This runs on the user's machine."""
+
+import io
+import pickle
+import warnings
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+import pandas as pd
+
+from explain.errors import UnusableModel
+from explain.models.files import boosters
+from explain.models.files.probe import OtherRelease
+from explain.models.files.schema import checked_schema, refusal_of
+
+
+def dump_model(estimator: Any) -> bytes:
+    """A skops file's bytes, or a bare Booster's native file. Refuses now what an upload would refuse later."""
+    import skops.io
+
+    if boosters.is_booster(estimator):
+        return boosters.write_booster(estimator)
+    try:
+        data: bytes = skops.io.dumps(_plain_copy(estimator), compression=ZIP_DEFLATED, compresslevel=1)
+    except (TypeError, ValueError, AttributeError, RecursionError, pickle.PicklingError) as error:
+        raise UnusableModel(
+            f"The model cannot be saved: {error}. Use a built-in step in place of the one that holds that."
+        ) from error
+    with ZipFile(io.BytesIO(data)) as archive:
+        checked_schema(archive)
+    return data
+
+
+def convert(source: Path, destination: Path) -> None:
+    """Turn a pickle or joblib file into an uploadable one. This runs the pickle's code: it is for one's own files."""
+    destination.write_bytes(dump_model(_unpickled(source)))
+
+
+def _unpickled(source: Path) -> Any:
+    import joblib
+    from sklearn.exceptions import InconsistentVersionWarning
+
+    try:
+        with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
+            return joblib.load(source)
+    except InconsistentVersionWarning as mismatch:
+        saved, running = mismatch.original_sklearn_version, mismatch.current_sklearn_version
+        raise OtherRelease(
+            f"{source.name} was saved by scikit-learn {saved}, and this is {running}. Converting it here could change "
+            f"its predictions. Convert it where scikit-learn=={saved} is installed.",
+            saved,
+        ) from None
+    except Exception as error:
+        raise UnusableModel(
+            f"{source.name} could not be loaded as a pickle or joblib file ({type(error).__name__}: {error}). "
+            "Convert it in the environment that saved it."
+        ) from error
+
+
+def _plain_copy(estimator: Any) -> Any:
+    buffer = io.BytesIO()
+    _PlainPickler(buffer).dump(estimator)
+    return pickle.loads(buffer.getbuffer())  # our own bytes, from the line above
+
+
+class _PlainPickler(pickle.Pickler):
+    """Copies an object, with plain equivalents in place of what skops cannot save."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType) and "<" in value.__qualname__:
+            raise refusal_of([f"{value.__module__}.{value.__name__}"])
+        if isinstance(value, pd.Index | range):
+            return list, (list(value),)
+        if isinstance(value, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
+            return np.array, (value.to_numpy(),)
+        return NotImplemented

@@ -1,0 +1,62 @@
+"""From a skops file to the object in it.
+
+`skops.io.load` would parse and audit the file a second time, which doubles the wait for a large forest, and offers no
+moment to check a booster before its native parser sees it. So this calls the two steps beneath it.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import sklearn
+from skops.io._audit import get_tree
+from skops.io._utils import LoadContext
+
+from explain.errors import UnusableModel
+from explain.models.files import booster_checks, checks
+from explain.models.files.archive import open_archive
+from explain.models.files.probe import OtherRelease, parse_release
+from explain.models.files.schema import Node, checked_schema
+
+
+def read_skops(path: Path) -> Any:
+    with open_archive(path) as archive:
+        root, nodes = checked_schema(archive)
+        dictionaries = [node for node in nodes if node["__loader__"] == "DictNode"]
+        _check_release(dictionaries)
+        for dictionary in dictionaries:
+            _restore_false_key(dictionary)
+        context = LoadContext(src=archive, protocol=root["protocol"])
+        tree = get_tree(root, context, trusted=None)
+    parts = [part for part in context.memo.values() if type(part).__name__ in ("ObjectNode", "SparseMatrixNode")]
+    for part in parts:
+        if part.class_name == "Booster":
+            booster_checks.check_state(part.module_name, part.attrs.construct())
+    estimator = tree.construct()
+    checks.check_parts([part.construct() for part in parts])
+    return estimator
+
+
+def _check_release(dictionaries: list[Node]) -> None:
+    stamps = {
+        json.loads(stamp["content"]) for node in dictionaries if (stamp := node["content"].get("_sklearn_version"))
+    }
+    if len(stamps) > 1:
+        raise UnusableModel("The model's parts come from several scikit-learn releases. Fit and save it under one.")
+    for stamp in stamps - {sklearn.__version__}:
+        release = parse_release(stamp)
+        raise OtherRelease(
+            f"The model was saved by scikit-learn {release}, and this is {sklearn.__version__}, under which it could "
+            f"predict something else. Install scikit-learn=={release}, or use the `explain` command or the service, "
+            "which run each model on its own release.",
+            release,
+        )
+
+
+def _restore_false_key(dictionary: Node) -> None:
+    """skops reads the key False as `bool("false")`, which is True: `class_weight={False: 1, True: 5}` would lose one."""
+    content = dictionary["content"]
+    if "false" in content:
+        key_type = dictionary["key_types"]["content"][list(content).index("false")]
+        if key_type["__class__"] in ("bool", "bool_"):
+            dictionary["content"] = {"" if key == "false" else key: value for key, value in content.items()}
