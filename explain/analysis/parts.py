@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from explain.analysis.workspace import Workspace
 
 T = TypeVar("T")
+
+MAX_PARTS = 512
+MAX_PART_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,17 @@ def drive(stages: Stages[T], run: Callable[[Sequence[Part]], list[Any]]) -> T:
     except StopIteration as end:
         result: T = end.value
         return result
+
+
+def divide(n_rows: int, nanoseconds_per_row: float, least_rows: int = 256) -> list[slice]:
+    """Even blocks of rows, one for each part.
+
+    The count rests on an estimate of the work, never on a timing or the number of workers, so that a request always
+    gives the same numbers. It is a power of two, which shares out evenly on most machines.
+    """
+    seconds = n_rows * nanoseconds_per_row / 1e9
+    # Parts of 0.2 s keep progress moving and let small jobs in between; below 5 ms, sharing costs more than it saves.
+    wanted = min(max(seconds / 0.2, min(seconds / 0.005, 2)), n_rows / least_rows, MAX_PARTS)
+    count = 1 << int(max(wanted, n_rows / MAX_PART_ROWS * 2, 1)).bit_length() - 1
+    edges = [n_rows * index // count for index in range(count + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]

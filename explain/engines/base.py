@@ -43,6 +43,8 @@ class Engine(ABC):
     n_margins: int
     tolerance: float = 1e-9
     """How far it may be from the model, as a share of the predictions' scale."""
+    cost: float = 1000.0
+    """Roughly, nanoseconds for one lane of one row. It sizes parts, so it is an estimate and never a timing."""
 
     @abstractmethod
     def encode(self, inputs: Any) -> Floats:

@@ -1,0 +1,27 @@
+"""Class labels are compared by value: `1`, `1.0` and `01` are one class, and so are `True` and `TRUE`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+
+def _meaning(label: str) -> float | str:
+    text = label.strip().casefold()
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text)) if text != "nan" else text
+    except ValueError:
+        return text
+
+
+def positions(labels: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """Each label's position among the classes, or -1. An exact match wins; any other must be unique."""
+    meanings = [_meaning(name) for name in classes]
+    counts = Counter(meanings)
+    exact = {name: position for position, name in enumerate(classes)}
+    loose = {meaning: position for position, meaning in enumerate(meanings) if counts[meaning] == 1}
+    return [exact.get(label, loose.get(_meaning(label), -1)) for label in labels]
+
+
+def as_numbers(labels: Sequence[str]) -> list[float] | None:
+    """The labels' values, if all of them are numbers."""
+    numbers = [meaning for meaning in map(_meaning, labels) if isinstance(meaning, float)]
+    return numbers if len(numbers) == len(labels) else None

@@ -1,0 +1,64 @@
+"""Which rows a method uses, and the seeded randomness behind every draw."""
+
+from dataclasses import dataclass, field
+from zlib import crc32
+
+import numpy as np
+
+from explain.errors import InvalidRequest
+from explain.values import Bools, Floats, Ints, Note
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: Ints
+    """Positions in the table."""
+    weights: Floats
+    """Positive; all 1 without a column of weights."""
+    notes: list[Note] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: slice | Ints | Bools) -> "Sample":
+        return Sample(self.rows[chosen], self.weights[chosen])
+
+    @property
+    def shares(self) -> Floats:
+        return self.weights / float(self.weights.sum())
+
+
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    """Each purpose has its own stream, so that changing one option does not move another's draws."""
+    return np.random.default_rng([seed, crc32(purpose.encode())])
+
+
+def draw_sample(weights: Floats, labelled: Bools | None, n_rows: int | None, seed: int) -> Sample:
+    """At most `n_rows` of the rows that have weight and, if `labelled` is given, a target."""
+    notes = []
+    usable = weights > 0
+    if n_weightless := int((~usable).sum()):
+        notes.append(Note(code="zero-weights", message=f"{n_weightless:,} rows of weight 0 were left out."))
+    if labelled is not None and (n_unlabelled := int((usable & ~labelled).sum())):
+        usable &= labelled
+        notes.append(Note(code="missing-target", message=f"{n_unlabelled:,} rows without a target were left out."))
+    rows = np.flatnonzero(usable)
+    if not len(rows):
+        raise InvalidRequest(" ".join(["No rows are left to use.", *(note.message for note in notes)]))
+    if n_rows is not None and len(rows) > n_rows:
+        message = f"A random sample of {n_rows:,} of the {len(rows):,} rows was used. Set n_rows to null for all."
+        notes.append(Note(code="sampled", message=message))
+        rows = np.sort(generator(seed, "sample").choice(rows, n_rows, replace=False))
+    return Sample(rows, weights[rows], notes)
+
+
+def draw_donors(weights: Floats, n_repeats: int, seed: int) -> Ints:
+    """`[row, repeat]`: whose value each row takes. Equal weights give permutations; others draw in proportion."""
+    random, n_rows = generator(seed, "shuffles"), len(weights)
+    is_even, reach = bool((weights == weights[0]).all()), np.cumsum(weights) * (n_rows / weights.sum())
+    donors = np.empty((n_rows, n_repeats), dtype=np.int64)
+    for repeat in range(n_repeats):
+        order = random.permutation(n_rows)
+        # Evenly spaced points on the running weight draw each row as nearly in proportion as whole numbers allow.
+        donors[:, repeat] = order if is_even else np.searchsorted(reach[:-1], np.arange(n_rows) + random.random())[order]
+    return donors

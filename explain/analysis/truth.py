@@ -1,0 +1,85 @@
+"""The target column, in a model's terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from explain.analysis.labels import positions
+from explain.analysis.outputs import Outputs
+from explain.errors import Mismatch, listed
+from explain.tables.info import ColumnInfo
+from explain.tables.table import Table
+from explain.values import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Truth:
+    """True outcomes, beside what is needed to score predictions of them."""
+
+    observed: Floats
+    """A regressor's response, or the position among a classifier's classes. NaN where the target is missing."""
+    outputs: Outputs
+
+    def __getitem__(self, rows: Ints | slice) -> "Truth":
+        return Truth(self.observed[rows], self.outputs)
+
+    @property
+    def classes(self) -> Ints:
+        return self.observed.astype(np.int64)
+
+    @property
+    def ranks(self) -> Ints:
+        if self.outputs.classes is None:
+            return self.outputs.nearest_ranks(self.observed[:, None])
+        return self.outputs.class_ranks[self.classes]
+
+
+def read_truth(table: Table, target: str, outputs: Outputs) -> Truth:
+    check_target(table.info.column(target), outputs)
+    if outputs.classes is not None:
+        return Truth(class_positions(table, target, outputs.classes), outputs)
+    if outputs.class_order is not None:
+        ranks = class_positions(table, target, outputs.class_order)
+        return Truth(np.interp(ranks, np.arange(len(outputs.class_order)), outputs.rank_values), outputs)
+    observed = table.column(target).to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(observed).any():
+        raise Mismatch(f"The target {target!r} is infinite in row {np.isinf(observed).argmax()}.", "target")
+    return Truth(observed, outputs)
+
+
+def check_target(column: ColumnInfo, outputs: Outputs) -> None:
+    """Refuse a target that its metadata shows not to fit."""
+    classes = outputs.classes or outputs.class_order
+    if classes is not None:
+        _require_known(column.name, column.levels or [], classes)
+    elif column.type in ("text", "date"):
+        examples = f" ({listed(column.levels, 4)})" if column.levels else ""
+        raise Mismatch(
+            f"The model predicts numbers, but the target {column.name!r} holds {column.type}{examples}. "
+            "Name another target, or give class_order if the model predicts ranks.",
+            "target",
+        )
+
+
+def class_positions(table: Table, target: str, classes: list[str]) -> Floats:
+    """Each row's position among the classes, or NaN where it has none."""
+    codes, distinct = pd.factorize(table.column(target))
+    found = _require_known(target, [str(label) for label in distinct], classes)
+    observed: Floats = np.array([*found, np.nan])[codes]
+    if (written := table.written(target)) is not None:
+        # A class may be spelled like a missing value (`None`), or like another class's number (`01` and `1`).
+        exact = pd.Index(classes).get_indexer(pd.Index(written))
+        observed[exact >= 0] = exact[exact >= 0]
+    return observed
+
+
+def _require_known(target: str, labels: list[str], classes: list[str]) -> list[int]:
+    found = positions(labels, classes)
+    if unknown := [label for label, position in zip(labels, found, strict=True) if position < 0]:
+        raise Mismatch(
+            f"The target {target!r} has the labels {listed(labels)}, but the known classes are {listed(classes)}. "
+            f"Remove or relabel the rows with {listed(unknown)}.",
+            "target",
+        )
+    return found
