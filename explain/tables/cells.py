@@ -1,14 +1,16 @@
 """Types a column of text cells. A type is taken only if every cell fits it, and the spellings are kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from explain.errors import UnreadableTable
 from explain.tables.column import Column, encode
 from explain.tables.dates import parse_dates
-from explain.tables.numbers import parse_numbers
+from explain.tables.numbers import EITHER, any_match, parse_numbers, shown_mark
 from explain.tables.reading import MISSING, DateOrder, Mark
 
 # Among numbers or dates these can only be gaps. In a column of text they may be levels, so there they stay.
@@ -40,6 +42,28 @@ def from_cells(cells: pa.Array | pa.ChunkedArray, style: Style) -> Column:
         return Column(numbers)
     spellings, codes = encode(cells.cast(pa.large_string()))
     return Column(_parse(spellings, style), spellings, codes)
+
+
+def decimal_of(columns: Sequence[pa.ChunkedArray], in_doubt: bool) -> Mark | None:
+    """The decimal mark that the file shows. `in_doubt` says that a point cannot be taken for granted."""
+
+    def spellings(n_rows: int) -> list[pa.Array]:
+        distinct = (pc.utf8_trim_whitespace(cells[:n_rows].unique()) for cells in columns)
+        return [without(cells, MISSING + PLACEHOLDERS).drop_null() for cells in distinct]
+
+    if (mark := shown_mark(spellings(500))) or not in_doubt:
+        return mark
+    if mark := shown_mark(everything := spellings(len(columns[0]))):
+        return mark
+    for cells in everything:
+        if any_match(cells, EITHER) and parse_numbers(cells, ",") is not None:
+            example = cells.filter(pc.match_substring_regex(cells, EITHER))[0]
+            raise UnreadableTable(
+                f"The file does not show whether {example} is a fraction or a whole number. "
+                "Give `decimal` as '.' or ','.",
+                "decimal",
+            )
+    return None
 
 
 def without(cells: pa.Array, tokens: list[str] | tuple[str, ...]) -> pa.Array:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from explain.errors import LimitExceeded
 from explain.values import Value
 
 Format = Literal["csv", "parquet", "xlsx", "arff", "json"]
@@ -49,3 +50,26 @@ class Limits(Value):
     columns: int = Field(default=20_000, ge=1)
     cells: int = Field(default=1_000_000_000, ge=1)
     unpacked_bytes: int = Field(default=4 * 2**30, ge=1)
+    packing_ratio: int = Field(default=500, ge=1)
+    """How many times its own size a file may unpack to, once it is past 64 MiB."""
+
+    def check_shape(self, n_rows: int, n_columns: int) -> None:
+        for count, most, unit in (
+            (n_columns, self.columns, "columns"),
+            (n_rows, self.rows, "rows"),
+            (n_rows * n_columns, self.cells, "cells"),
+        ):
+            if count > most:
+                raise LimitExceeded(f"The table has more than {most:,} {unit}, which is the limit. Send a part of it.")
+
+    def check_size(self, unpacked: int, packed: int | None = None) -> None:
+        if unpacked > self.unpacked_bytes:
+            raise LimitExceeded(
+                f"Unpacked, the file holds more than {self.unpacked_bytes:,} bytes, which is the limit. "
+                "Send a part of it."
+            )
+        if packed is not None and unpacked > max(64 * 2**20, packed * self.packing_ratio):
+            raise LimitExceeded(
+                f"The file unpacks to more than {self.packing_ratio:,} times its size, which is the limit. "
+                "Send it unpacked."
+            )

@@ -1,0 +1,72 @@
+"""Parquet, with the dtypes that pandas would give it."""
+
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from explain.errors import UnreadableTable
+from explain.tables.column import Column, encode, from_series
+from explain.tables.grid import renamed
+from explain.tables.reading import Limits, Reading
+from explain.tables.table import Table, check_names
+
+NULLABLE = {
+    name: pd.api.types.pandas_dtype(name)
+    for name in (
+        "boolean",
+        "Float32",
+        "Float64",
+        *(f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)),
+    )
+}
+
+
+def read_parquet(data: pa.Buffer, overrides: Reading, limits: Limits) -> tuple[Table, Reading]:
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        _check_size(file.metadata, limits)
+        schema = file.schema_arrow
+        check_names(schema.names)
+        # An index without a name is only the rows' old numbers.
+        fields = [field for field in schema if not field.name.startswith("__index_level_")]
+        # Left as a dictionary, a long text that is repeated takes its room once.
+        texts = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
+        contents = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts, page_checksum_verification=True).read()
+        contents.validate(full=True)
+
+        saved = {
+            entry["field_name"]: entry["numpy_type"] for entry in (schema.pandas_metadata or {}).get("columns", [])
+        }
+
+        def column(position: int) -> Column:
+            name = fields[position].name
+            return _text(contents[name]) if name in texts else _typed(contents[name], saved.get(name))
+
+        return Table.build(renamed([field.name for field in fields], overrides), column), overrides
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise UnreadableTable(f"The Parquet file is cut off or damaged ({error}). Save and send it again.") from None
+
+
+def _check_size(metadata: pq.FileMetaData, limits: Limits) -> None:
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    n_rows = sum(group.num_rows for group in groups)
+    limits.check_shape(n_rows, metadata.num_columns)
+    # A run of equal values takes no room in the file, but eight bytes each once it is read.
+    limits.check_size(max(sum(group.total_byte_size for group in groups), 8 * n_rows * metadata.num_columns))
+
+
+def _text(cells: pa.ChunkedArray) -> Column:
+    merged = cells.combine_chunks()
+    positions, codes = encode(merged.indices)
+    return Column(merged.dictionary.take(positions).cast(pa.large_string()), codes=codes)
+
+
+def _typed(cells: pa.ChunkedArray, saved_dtype: str | None) -> Column:
+    if saved_dtype in NULLABLE:
+        return from_series(cells.to_pandas(types_mapper=pd.ArrowDtype).astype(NULLABLE[saved_dtype]))
+    if cells.null_count and (pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type)):
+        # By itself pandas would round these through floats.
+        return replace(from_series(cells.to_pandas(types_mapper=pd.ArrowDtype)), dtype=None)
+    return from_series(cells.to_pandas())

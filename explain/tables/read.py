@@ -1,0 +1,85 @@
+"""Reads a file of any supported format, which is told by its content."""
+
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from explain.errors import UnreadableTable
+from explain.tables.formats.arff import read_arff
+from explain.tables.formats.delimited import read_delimited
+from explain.tables.formats.json_records import read_json
+from explain.tables.formats.parquet import read_parquet
+from explain.tables.formats.workbook import read_workbook
+from explain.tables.packing import unpack
+from explain.tables.reading import Format, Limits, Reading
+from explain.tables.table import Table
+from explain.tables.text import to_utf8
+
+READERS = {"csv": read_delimited, "json": read_json, "arff": read_arff, "parquet": read_parquet, "xlsx": read_workbook}
+
+# The overrides that each format can follow. Any other is refused, not ignored.
+CELLS = {"decimal", "date_order", "missing"}
+OPTIONS = {
+    "csv": {"encoding", "separator", "header_row", "column_names", *CELLS},
+    "xlsx": {"sheet", "header_row", "column_names", *CELLS},
+    "json": {"encoding", "date_order", "missing"},
+    "arff": {"encoding", "column_names", "date_order"},
+    "parquet": {"column_names"},
+}
+
+OTHER_FILES = {
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    rb"\x80[\x02-\x05]": "a pickle",
+    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b": "an archive that cannot be unpacked here",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+    rb"%PDF-": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+    rb"ARROW1\0": "a Feather file",
+    rb"SQLite format 3\0": "a database",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data itself",
+}
+
+
+def read_table(path: Path, overrides: Reading = Reading(), limits: Limits = Limits()) -> tuple[Table, Reading]:  # noqa: B008
+    """The table, and how it was read. Given back as `overrides`, that report reads the file the same way."""
+    data, compression = unpack(_contents(path), overrides.compression, limits)
+    found, encoding = overrides.format or _binary_format(data), None
+    if found not in ("parquet", "xlsx"):
+        data, encoding = to_utf8(data, overrides.encoding)
+    found = found or _text_format(data)
+    _check_options(overrides, found)
+    table, reading = READERS[found](data, overrides, limits)
+    return table, reading.model_copy(update={"format": found, "compression": compression, "encoding": encoding})
+
+
+def _contents(path: Path) -> pa.Buffer:
+    try:
+        with pa.memory_map(str(path)) as file:
+            return file.read_buffer()
+    except OSError:
+        raise UnreadableTable("The file cannot be opened. Check that it exists and may be read.") from None
+
+
+def _binary_format(data: pa.Buffer) -> Format | None:
+    head = data[:512].to_pybytes()
+    for signature, kind in OTHER_FILES.items():
+        if re.match(signature, head):
+            raise UnreadableTable(f"The file is {kind}. Send the table as CSV, Parquet, xlsx, ARFF or JSON records.")
+    if re.match(rb"PAR1[\0-\x08\x15\x16]", head):
+        return "parquet"
+    return "xlsx" if head.startswith(b"PK\x03\x04") else None
+
+
+def _text_format(data: pa.Buffer) -> Format:
+    head = data[: 2**20].to_pybytes()
+    if re.match(rb'\s*(\[\s*([\[{\]"]|-?[\d.]+\s*,|$)|\{\s*["\'}])', head):
+        return "json"
+    return "arff" if re.match(rb"(?i)(\s|%[^\r\n]*+)*+@relation\s", head) else "csv"
+
+
+def _check_options(overrides: Reading, found: Format) -> None:
+    for option in overrides.model_dump(exclude_none=True, exclude={"format", "compression"}):
+        if option not in OPTIONS[found]:
+            raise UnreadableTable(f"The file is {found}, to which `{option}` does not apply. Leave it out.", option)
