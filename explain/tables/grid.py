@@ -16,7 +16,7 @@ from explain.tables.reading import MISSING, Reading
 from explain.tables.table import Table
 
 SAMPLE_ROWS = 200
-FIGURE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/' \xa0\u202fT+-]*([eE][-+]?\d+)?[%)€Z]?|(?i:true|false|-?inf)")  # noqa: RUF001
+FIGURE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/' \xa0\u202fT+-]*([eE][-+]?\d+)?[%)€Z]?|(?i:true|false|-?inf)")
 
 
 @dataclass(frozen=True)

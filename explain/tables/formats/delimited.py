@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, groupby, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,6 +21,7 @@ from explain.tables.text import as_cell, lines_of
 SEPARATORS = "\t;|,"
 BLOCK_BYTES = 2**23
 LONGEST_CELL = 2**24
+EXCEL_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _read_body(
         except pa.ArrowInvalid:
             pass  # Arrow takes no untidy row, and cannot say on which line it met one.
     rows = dialect.rows(lines_of(data), sample[0].line)
-    return _collect(_batches_by_row(rows, first), limits)
+    return _collect(_batches_by_row(_fitted(rows, first), len(first.cells)), limits)
 
 
 def _collect(batches: Iterable[pa.RecordBatch], limits: Limits) -> list[pa.ChunkedArray]:
@@ -147,21 +148,40 @@ def _quotes_are_closed(data: pa.Buffer, separator: str) -> bool:
     return bool(pc.match_substring_regex(text, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 
 
-def _batches_by_row(rows: Iterator[Row], first: Row) -> Iterator[pa.RecordBatch]:
-    width, least = len(first.cells), first.extent
-    while batch := [_fitted(row, first, least) for row in islice(rows, 1 + 200_000 // width)]:
+def _batches_by_row(rows: Iterator[list[str]], width: int) -> Iterator[pa.RecordBatch]:
+    while batch := list(islice(rows, 1 + 200_000 // width)):
         columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*batch, strict=True)]
         yield pa.record_batch(columns, names=[str(position) for position in range(width)])
 
 
-def _fitted(row: Row, first: Row, least: int) -> list[str]:
-    """A row may differ from the first only by separators at its end."""
-    width, length = len(first.cells), len(row.cells)
-    if length == width:
-        return row.cells
-    if length < least or row.extent > width:
-        raise UnreadableTable(
-            f"Line {row.line:,} has {length:,} cell{'s' * (length != 1)}, but line {first.line:,} has {width:,}. "
-            "Mend or remove that line, or give the `separator` or `header_row`."
-        )
-    return (row.cells + [""] * width)[:width]
+def _fitted(rows: Iterator[Row], first: Row) -> Iterator[list[str]]:
+    """Brings rows to the length of the first, where they differ only by empty cells at the end.
+
+    Excel may leave those out, but then for a whole block of rows. A short row alone has lost a cell somewhere.
+    """
+    width, least = len(first.cells), first.extent
+    has_full_rows, has_short_blocks, unfinished = False, False, None
+    for length, run in groupby(rows, lambda row: len(row.cells)):
+        start = list(islice(run, EXCEL_BLOCK))
+        if unfinished or (length < least and not has_full_rows):
+            raise _ragged(unfinished or start[0], first)
+        if length >= least:
+            has_full_rows = True
+        elif len(start) == EXCEL_BLOCK:
+            has_short_blocks = True
+        elif len(start) > 1 and (has_short_blocks or start[0].line % EXCEL_BLOCK == 1):
+            unfinished = start[0]  # Only the file's last block may be smaller.
+        else:
+            raise _ragged(start[0], first)
+        for row in chain(start, run):
+            if length > width and row.extent > width:
+                raise _ragged(row, first)
+            yield row.cells if length == width else (row.cells + [""] * width)[:width]
+
+
+def _ragged(row: Row, first: Row) -> UnreadableTable:
+    length = len(row.cells)
+    return UnreadableTable(
+        f"Line {row.line:,} has {length:,} cell{'s' * (length != 1)}, but line {first.line:,} has "
+        f"{len(first.cells):,}. Mend or remove that line, or give the `separator` or `header_row`."
+    )
