@@ -1,0 +1,197 @@
+"""A live model: what it expects, and its predictions in one shape."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from explain.errors import ExplainError, PredictionFailed, UnusableModel
+from explain.models import outputs
+from explain.models.expectations import Expectation, expectations
+from explain.models.functions import FunctionRegressor, dressed
+from explain.models.hashing import content_hash
+from explain.models.info import ModelInfo
+from explain.models.quiet import quietly, tamed
+from explain.models.steps import Chain, input_names, known_type, library, members, unwrap
+from explain.values import Floats, Ints
+
+_N_SAMPLE_ROWS = 50
+
+
+class Model:
+    """Made by `of` or `of_function`. Threads may share one."""
+
+    def __init__(self, estimator: Any, names: list[str] | None, expected: list[Expectation], hash: str) -> None:
+        import sklearn
+
+        self.estimator = estimator
+        """A copy of the user's, set to run on one thread."""
+        self.chain = unwrap(estimator)
+        self.needed: Ints = np.flatnonzero([bool(column.uses) or names is None for column in expected])
+        """The positions of its features among the columns that it was fitted on. It drops the others."""
+        self.n_columns = len(expected)
+        self.expected = [expected[position] for position in self.needed]
+        features = None if names is None else [names[position] for position in self.needed]
+        self.labels = pd.Index(features or range(len(self.needed)))
+        """The column labels of the frames that it takes."""
+        self.info = _describe(self.chain, features, len(self.needed), hash)
+        self.threshold = outputs.threshold_of(self.chain)
+        """For a threshold classifier, the second class's output from which it predicts that class."""
+        self._names = names
+        # scikit-learn's settings belong to a thread, and this one decides what steps hand each other.
+        self._container = sklearn.get_config()["transform_output"]
+
+    @classmethod
+    def of(cls, estimator: Any, hash: str | None = None) -> Self:
+        """A fitted classifier or regressor with scikit-learn's interface, or a bare Booster."""
+        if type(estimator).__name__ == "Booster" and library(estimator) in ("xgboost", "lightgbm"):
+            from explain.models.files.boosters import adapt
+
+            estimator = adapt(estimator)
+        with quietly():
+            outputs.require_predictor(unwrap(estimator))
+            own = tamed(estimator)
+            names, n_columns = _inputs(own)
+            return cls(own, names, expectations(own, n_columns), hash or content_hash(estimator))
+
+    @classmethod
+    def of_function(cls, function: Any, sample: pd.DataFrame) -> Self:
+        """A function of a DataFrame like `sample`, or an object whose `predict` is one."""
+        call = getattr(function, "predict", function)
+        if not callable(call):
+            raise UnusableModel(f"A {type(function).__name__} is no model. Give a fitted estimator, or a function.")
+        regressor, rows = FunctionRegressor(call, sample.columns), sample.head(_N_SAMPLE_ROWS)
+        with _reporting():
+            answer = regressor.predict(rows)
+        estimator = dressed(regressor, answer)
+        names = [str(label) for label in sample.columns]
+        expected = [Expectation.like(dtype) for dtype in sample.dtypes]
+        model = cls(estimator, names, expected, content_hash(call, names, np.asarray(answer, dtype=np.float64)))
+        name = getattr(function, "__name__", type(function).__name__)
+        model.info = model.info.model_copy(update={"estimator": name})
+        return model
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        """`[row, output]`."""
+        return self.finish(self.complete(frame), self.chain.steps)
+
+    def predict_classes(self, frame: pd.DataFrame) -> Ints:
+        """The position in `info.classes` of the label that the model itself gives each row."""
+        if not len(frame):
+            return np.empty(0, dtype=np.int64)
+        with self.running():
+            labels = np.asarray(self.estimator.predict(self.complete(frame))).ravel()
+        positions = pd.Index(self.chain.final.classes_).get_indexer(pd.Index(labels))
+        if len(positions) != len(frame) or (positions < 0).any():
+            raise PredictionFailed("The model's predict method must give each row one of the labels in its classes_.")
+        return positions.astype(np.int64)
+
+    def complete(self, frame: pd.DataFrame) -> Any:
+        """The features, as the estimator was fitted on them: among the columns that it drops, or as a bare array."""
+        if self._names is None:
+            is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes)
+            return frame.to_numpy() if is_plain else frame.set_axis(self.labels, axis=1)
+        if not frame.columns.equals(self.labels):
+            is_named = self.labels.isin(frame.columns).all()
+            frame = frame[self.labels] if is_named else frame.set_axis(self.labels, axis=1)
+        return frame if len(self.needed) == self.n_columns else frame.reindex(columns=self._names, fill_value=0.0)
+
+    def finish(self, inputs: Any, steps: Sequence[Any]) -> Floats:
+        """Run the last of the chain's steps, then its final estimator."""
+        n_rows, n_outputs = inputs.shape[0], len(self.info.outputs)
+        if not n_rows:
+            return np.empty((0, n_outputs))
+        with self.running():
+            for step in steps:
+                inputs = step.transform(inputs)
+            answers = outputs.respond(self.chain.final, self.info.scale, inputs)
+        return outputs.checked(self.invert_target(answers), n_rows, n_outputs)
+
+    def invert_target(self, values: Floats) -> Floats:
+        """Undo any transformation of the target, element by element."""
+        for wrapper in reversed(self.chain.wrapped_in("TransformedTargetRegressor") if values.size else []):
+            with self.running():
+                inverted = wrapper.transformer_.inverse_transform(values.reshape(-1, 1))
+                values = np.asarray(inverted, dtype=np.float64).reshape(values.shape)
+        return values
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """The setting for any call into the estimator."""
+        import sklearn
+
+        with _reporting(), sklearn.config_context(transform_output=self._container):
+            yield
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        with quietly():
+            yield
+    except (ExplainError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\nStack trace:")[0][:600]
+        raise PredictionFailed(f"The model could not predict. It raised {type(error).__name__}: {cause}") from error
+
+
+def _inputs(estimator: Any) -> tuple[list[str] | None, int]:
+    """The names, if any, and the number of the columns that it was fitted on."""
+    readers = list(_first_readers(estimator))
+    # LightGBM rewrites names, and an ensemble copies them from any of its members.
+    by_trust = sorted(readers, key=lambda reader: library(reader) == "lightgbm" or bool(members(reader)))
+    if names := next(filter(None, map(input_names, by_trust)), None):
+        return names, len(names)
+    for reader in readers:
+        if n_columns := getattr(reader, "n_features_in_", None):
+            return None, int(n_columns)
+    raise UnusableModel(
+        f"The model's first step ({type(readers[-1]).__name__}) does not record the columns that it was fitted on. "
+        "Fit it on a DataFrame, picking any text column with a ColumnTransformer, or give a function of a DataFrame."
+    )
+
+
+def _first_readers(estimator: Any) -> Iterator[Any]:
+    """Whatever receives the model's input as it comes."""
+    chain = unwrap(estimator)
+    first = chain.steps[0] if chain.steps else chain.final
+    yield estimator
+    yield first
+    if known_type(first) == "FeatureUnion":
+        yield from (part for _, part in first.transformer_list)
+    elif not chain.steps and not (known_type(first) or "").startswith(("Bagging", "AdaBoost")):
+        for member, _ in members(first):
+            yield from _first_readers(member)
+
+
+def _describe(chain: Chain, features: list[str] | None, n_features: int, hash: str) -> ModelInfo:
+    final = chain.final
+    classes = [str(label) for label in final.classes_] if hasattr(final, "classes_") else None
+    return ModelInfo(
+        task="regression" if classes is None else "binary" if len(classes) == 2 else "multiclass",
+        estimator=type(
+            getattr(final, "booster", None) if library(final) == "explain" and hasattr(final, "booster") else final
+        ).__name__,
+        features=features,
+        n_features=n_features,
+        classes=classes,
+        scale=outputs.scale_of(final),
+        link=outputs.link_of(chain),
+        versions=_versions(final),
+        hash=hash,
+    )
+
+
+def _versions(final: Any) -> dict[str, str]:
+    modules = {"sklearn", *_libraries(final)} & {"sklearn", "xgboost", "lightgbm"}
+    return {name.replace("sklearn", "scikit-learn"): sys.modules[name].__version__ for name in sorted(modules)}
+
+
+def _libraries(final: Any) -> Iterator[str]:
+    yield library(getattr(final, "booster", final) if library(final) == "explain" else final)
+    for member, _ in members(final):
+        yield from _libraries(unwrap(member).final)
