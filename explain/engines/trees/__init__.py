@@ -1,0 +1,32 @@
+"""Tree models of every library, brought into one flat form (`forest`) that one kernel walks (`walk`, `sums`)."""
+
+from typing import Any
+
+import numpy as np
+
+from explain.engines import links
+from explain.engines.trees.encoding import Encoding, Imported
+from explain.engines.trees.engine import TreeEngine
+from explain.engines.trees.forest import Unsupported, assemble, make_nodes
+
+__all__ = ["TreeEngine", "build", "warm_up"]
+
+
+def build(final: Any, inputs: Any) -> TreeEngine | None:
+    """The engine for a bare estimator that takes the likes of `inputs`; None if it is not made of plain trees."""
+    try:
+        return TreeEngine(_read(final, inputs))
+    except Unsupported:
+        return None
+
+
+def warm_up() -> None:
+    """Compiles the kernel, or loads it from Numba's cache, so that no job has to."""
+    one_leaf = assemble(make_nodes(column=[-1]), np.zeros(1), [1], 0, n_columns=1)
+    TreeEngine(Imported(one_leaf, Encoding(1), links.IDENTITY)).margins(np.zeros((1, 1)))
+
+
+def _read(final: Any, inputs: Any) -> Imported:
+    from explain.engines.trees import from_sklearn
+
+    return from_sklearn.read(final)

@@ -1,0 +1,94 @@
+"""The few operations on bits and short vectors that Numba does not find by itself.
+
+They are written in LLVM's portable vector types, which it lowers to whatever the processor has. None checks an index:
+`at` is a position in the flattened, C-ordered array.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+WORD = 64
+# The lanes of a row that are tested and updated as one vector. This many shuffles is the default.
+PICKS = 10
+
+
+def inlined(function: Function) -> Function:
+    """Compiles a piece of a kernel. It may not allocate, which spares it from counting references to arrays."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, njit(forceinline=True, error_model="numpy", **options)(function))
+
+
+def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(function))
+
+
+def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any, width: int) -> Any:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
+    return builder.bitcast(first, ir.VectorType(ir.DoubleType(), width).as_pointer())
+
+
+def _repeated(builder: Any, value: Any, width: int) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), width)(None))
+
+
+@_operation
+def count_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@_operation
+def lowest_bit(_: Any, word: Any) -> Any:
+    """Its position, or 64 if there is none."""
+    return types.int64(types.uint64), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+def _word_comparison(predicate: str) -> Callable[..., Any]:
+    def compare(_: Any, values: Any, at: Any, threshold: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector = builder.load(_vector_at(context, builder, values, args[0], args[1], WORD), align=8)
+            truths = builder.fcmp_ordered(predicate, vector, _repeated(builder, args[2], WORD))
+            return builder.bitcast(truths, ir.IntType(WORD))
+
+        return types.uint64(values, types.int64, types.float64), generate
+
+    return _operation(compare)
+
+
+# A bit for each of the `WORD` values from `at` on. NaN is neither.
+at_most = _word_comparison("<=")
+above = _word_comparison(">")
+
+
+@_operation
+def within(_: Any, values: Any, at: Any, low: Any, high: Any, missing: Any) -> Any:
+    """A bit for each of `PICKS` values: whether it is in (low, high], or is NaN if `missing`. A NaN bound is open."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_vector_at(context, builder, values, args[0], args[1], PICKS), align=8)
+        low, high, missing = (_repeated(builder, value, PICKS) for value in args[2:])
+        inside = builder.and_(builder.fcmp_unordered(">", vector, low), builder.fcmp_unordered("<=", vector, high))
+        allowed = builder.or_(builder.fcmp_ordered("ord", vector, vector), missing)
+        return builder.zext(builder.bitcast(builder.and_(inside, allowed), ir.IntType(PICKS)), ir.IntType(WORD))
+
+    return types.uint64(values, types.int64, types.float64, types.float64, types.boolean), generate
+
+
+@_operation
+def add_where(_: Any, sums: Any, at: Any, bits: Any, amount: Any) -> Any:
+    """Adds `amount` to those of `PICKS` sums whose bit is on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _vector_at(context, builder, sums, args[0], args[1], PICKS)
+        chosen = builder.bitcast(builder.trunc(args[2], ir.IntType(PICKS)), ir.VectorType(ir.IntType(1), PICKS))
+        before = builder.load(pointer, align=8)
+        after = builder.fadd(before, _repeated(builder, args[3], PICKS))
+        builder.store(builder.select(chosen, after, before), pointer, align=8)
+
+    return types.void(sums, types.int64, types.uint64, types.float64), generate
