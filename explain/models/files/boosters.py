@@ -1,16 +1,16 @@
 """A bare XGBoost or LightGBM Booster, dressed as a fitted estimator."""
 
 import json
-from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from explain.errors import UnusableModel, listed, suggestion
-from explain.models.files.hints import NO_HINTS, Label, ModelHints
+from explain.errors import UnusableModel
+from explain.models.files import lightgbm_file, xgboost_file
+from explain.models.files.booster_facts import BoosterFacts
+from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.info import LinkName
 from explain.values import Floats
 
@@ -23,36 +23,20 @@ _LINKS: dict[str, LinkName] = {
 _SCORING_OBJECTIVES = ("binary:logitraw", "binary:hinge")
 
 
-@dataclass(frozen=True)
-class _Facts:
-    """What a booster's file says of it."""
-
-    booster: Any
-    """A private copy, with only the trees that predict."""
-    objective: str
-    n_features: int
-    features: list[str] | None
-    n_outputs: int
-    is_classifier: bool
-    levels: dict[int, list[Label] | None]
-    """By position; None where a feature is categorical and the file does not say what its codes mean."""
-
-
 class BoosterModel:
     """What the three kinds share. `predict` takes a DataFrame of levels, or an array of their codes."""
 
     _estimator_type: str
 
-    def __init__(self, facts: _Facts, hints: ModelHints) -> None:
+    def __init__(self, facts: BoosterFacts) -> None:
         self.booster = facts.booster
         self.objective = facts.objective
         self.link: LinkName = _LINKS.get(facts.objective, "identity")
         self.n_features_in_ = facts.n_features
-        names = _names(facts, hints)
-        if names:
-            self.feature_names_in_ = np.array(names, dtype=object)
-        self.levels = _levels(facts, names, hints)
-        self._codes = {names.index(name): pd.Index(levels) for name, levels in self.levels.items()}
+        if facts.features:
+            self.feature_names_in_ = np.array(facts.features, dtype=object)
+        self.levels = {facts.features[at]: levels for at, levels in facts.levels.items()}
+        self._codes = {at: pd.Index(levels) for at, levels in facts.levels.items()}
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -96,8 +80,8 @@ class BoosterRegressor(BoosterModel):
 class BoosterClassifier(BoosterModel):
     _estimator_type = "classifier"
 
-    def __init__(self, facts: _Facts, hints: ModelHints) -> None:
-        super().__init__(facts, hints)
+    def __init__(self, facts: BoosterFacts, hints: ModelHints) -> None:
+        super().__init__(facts)
         self.classes_ = class_labels(max(facts.n_outputs, 2), hints)
 
     def predict_proba(self, rows: pd.DataFrame | Floats) -> Floats:
@@ -117,8 +101,8 @@ class BoosterScorer(BoosterModel):
 
     _estimator_type = "classifier"
 
-    def __init__(self, facts: _Facts, hints: ModelHints) -> None:
-        super().__init__(facts, hints)
+    def __init__(self, facts: BoosterFacts, hints: ModelHints) -> None:
+        super().__init__(facts)
         self.classes_ = class_labels(2, hints)
 
     def decision_function(self, rows: pd.DataFrame | Floats) -> Floats:
@@ -132,35 +116,58 @@ def is_booster(model: Any) -> bool:
     return type(model).__name__ == "Booster" and _library(model) in ("xgboost", "lightgbm")
 
 
+def is_estimator(model: Any) -> bool:
+    """Whether it is one of XGBoost's or LightGBM's own estimators, and fitted."""
+    return _library(model) in ("xgboost", "lightgbm") and getattr(model, "_Booster", None) is not None
+
+
+def needs_levels(model: Any) -> bool:
+    """Whether it is an XGBoost estimator that cannot say what its categories are."""
+    is_xgboost = is_estimator(model) and _library(model) == "xgboost"
+    return is_xgboost and xgboost_file.lacks_levels(model.get_booster())
+
+
+def adapt_estimator(estimator: Any, hints: ModelHints) -> BoosterModel:
+    """Wrap the Booster of an XGBoost or LightGBM estimator, so that it can be told its levels."""
+    if not pd.isna(getattr(estimator, "missing", None)):
+        raise UnusableModel("`levels` cannot be combined with XGBoost's `missing=`. Fit the model with NaN for gaps.")
+    is_classifier = hasattr(estimator, "predict_proba")
+    if is_classifier and not hints.classes:
+        hints = hints.model_copy(update={"classes": estimator.classes_.tolist()})
+    if _library(estimator) == "lightgbm":
+        return adapt(estimator.booster_, hints)
+    booster = estimator.get_booster().copy()
+    booster.set_attr(scikit_learn=json.dumps({"_estimator_type": "classifier" if is_classifier else "regressor"}))
+    return adapt(booster, hints)
+
+
 def adapt(booster: Any, hints: ModelHints = NO_HINTS) -> BoosterModel:
     """Wrap a copy of a Booster, which predicts on one thread."""
-    facts = _xgboost_facts(booster) if _library(booster) == "xgboost" else _lightgbm_facts(booster)
+    return read_booster(write_booster(booster), hints)
+
+
+def read_booster(data: bytes, hints: ModelHints = NO_HINTS) -> BoosterModel:
+    """Check and wrap a native file."""
+    facts = (lightgbm_file if data.startswith(b"tree") else xgboost_file).read(data, hints)
     if facts.objective in _SCORING_OBJECTIVES:
         return BoosterScorer(facts, hints)
     if facts.is_classifier or (hints.classes and _LINKS.get(facts.objective) == "logit"):
         return BoosterClassifier(facts, hints)
     if facts.n_outputs > 1:
         raise UnusableModel(f"The booster predicts {facts.n_outputs} targets at once. Fit one model for each.")
-    if hints.classes:
-        raise UnusableModel("The model is a regressor, so it has no classes. Leave out `classes`.", "classes")
-    return BoosterRegressor(facts, hints)
-
-
-def read_booster(data: bytes) -> Any:
-    if data.startswith(b"tree"):
-        import lightgbm
-
-        return lightgbm.Booster(model_str=data.decode())
-    import xgboost
-
-    return xgboost.Booster(model_file=bytearray(data))
+    class_labels(0, hints)
+    return BoosterRegressor(facts)
 
 
 def write_booster(booster: Any) -> bytes:
+    """Its native file. LightGBM writes the rounds up to its best one, where its `predict` stops too."""
     return bytes(booster.save_raw("ubj") if _library(booster) == "xgboost" else booster.model_to_string().encode())
 
 
 def class_labels(n_classes: int, hints: ModelHints) -> NDArray[Any]:
+    """The hinted labels, or else the codes. Refuses a hint that does not fit."""
+    if hints.classes and not n_classes:
+        raise UnusableModel("The model is a regressor, so it has no classes. Leave out `classes`.", "classes")
     if hints.classes and len(hints.classes) != n_classes:
         raise UnusableModel(f"The model has {n_classes} classes, and `classes` names {len(hints.classes)}.", "classes")
     return pd.Index(hints.classes or range(n_classes)).to_numpy()
@@ -168,63 +175,3 @@ def class_labels(n_classes: int, hints: ModelHints) -> NDArray[Any]:
 
 def _library(model: Any) -> str:
     return type(model).__module__.partition(".")[0]
-
-
-def _xgboost_facts(booster: Any) -> _Facts:
-    # `XGBModel.save_model` leaves this mark. The estimator stops at its best round; a bare Booster does not.
-    estimator = json.loads(booster.attr("scikit_learn") or "{}")
-    saved = json.loads(booster.save_raw("json").decode(errors="replace"))
-    learner = saved["learner"]
-    stops = estimator and booster.attr("best_iteration") and learner["gradient_booster"]["name"] != "gblinear"
-    booster = booster[: booster.best_iteration + 1] if stops else booster.copy()
-    booster.set_attr(best_iteration=None, best_score=None)
-    booster.set_param("nthread", 1)
-    objective, shape = learner["objective"]["name"], learner["learner_model_param"]
-    model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
-    stored = model.get("cats", {}).get("enc")
-    return _Facts(
-        booster=booster,
-        objective=objective,
-        n_features=booster.num_features(),
-        features=booster.feature_names,
-        n_outputs=max(int(shape["num_class"]), int(shape.get("num_target", 1))),
-        is_classifier=objective.startswith(("binary:", "multi:")) or estimator.get("_estimator_type") == "classifier",
-        levels={
-            at: _xgboost_levels(stored[at]) if stored else None
-            for at, kind in enumerate(booster.feature_types or [])
-            if kind == "c"
-        },
-    )
-
-
-def _xgboost_levels(stored: dict[str, Any]) -> list[Label] | None:
-    if "offsets" not in stored:
-        return list(stored["values"])
-    text = bytes(byte % 256 for byte in stored["values"])
-    return [text[start:stop].decode(errors="replace") for start, stop in pairwise(stored["offsets"])]
-
-
-def _lightgbm_facts(booster: Any) -> _Facts:
-    text = booster.model_to_string()  # up to the best round, where `predict` stops too
-    booster = read_booster(text.encode())
-    header = dict(line.split("=", 1) for line in text[: text.find("\n\n")].splitlines() if "=" in line)
-    objective = header.get("objective", "custom").split()[0]
-    names = booster.feature_name()
-    positions = [at for at, info in enumerate(header["feature_infos"].split()) if info[0] not in "[n"]
-    return _Facts(
-        booster=booster,
-        objective=objective,
-        n_features=len(names),
-        features=None if names == [f"Column_{at}" for at in range(len(names))] else names,
-        n_outputs=int(header["num_class"]),
-        is_classifier=objective in ("binary", "multiclass", "multiclassova"),
-        levels=dict(zip(positions, booster.pandas_categorical or [], strict=False)),
-    )
-
-
-def _names(facts: _Facts, hints: ModelHints) -> list[str]:
-    return hints.features or facts.features or []
-
-
-def _levels(facts: _Facts, names: list[str], hints: ModelHints) -> dict[str, list[Label]]:
-    return {names[at]: levels for at, levels in facts.levels.items() if levels} | (hints.levels or {})

@@ -7,6 +7,7 @@ from typing import Any
 from explain.errors import UnusableModel
 from explain.models.files import boosters
 from explain.models.files.archive import check_unpacked_size, damage_refused, is_archive
+from explain.models.files.hinted import hinted_model
 from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.model import Model
 
@@ -22,22 +23,20 @@ _CONVERT = (
 def load_model(path: Path, hints: ModelHints = NO_HINTS) -> Model:
     """Check and load a skops file or a native XGBoost or LightGBM file."""
     with damage_refused():
-        estimator = _read(path, hints)
-    return Model.of(estimator, _hash(path, hints))
+        return hinted_model(_read(path, hints), hints, _hash(path, hints))
 
 
 def _read(path: Path, hints: ModelHints) -> Any:
     if is_archive(path):
         from explain.models.files.skops_file import read_skops
 
-        estimator = read_skops(path)
-        return boosters.adapt(estimator, hints) if boosters.is_booster(estimator) else estimator
+        return read_skops(path)
     with path.open("rb") as file:
         opening = file.read(64)
     if not opening.lstrip().startswith((b"{", b"tree\n", b"tree\r\n")):
         raise UnusableModel(_why_not(opening))
     check_unpacked_size(path.stat().st_size)
-    return boosters.adapt(boosters.read_booster(path.read_bytes()), hints)
+    return boosters.read_booster(path.read_bytes(), hints)
 
 
 def _why_not(opening: bytes) -> str:

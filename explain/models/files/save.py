@@ -76,4 +76,6 @@ class _PlainPickler(pickle.Pickler):
             return list, (list(value),)
         if isinstance(value, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
             return np.array, (value.to_numpy(),)
+        if type(value).__module__ == "joblib.memory":  # a pipeline's cache
+            return type(None), ()
         return NotImplemented

@@ -13,10 +13,13 @@ from skops.io._audit import get_tree
 from skops.io._utils import LoadContext
 
 from explain.errors import UnusableModel
-from explain.models.files import booster_checks, checks
+from explain.models.files import checks, lightgbm_file, xgboost_file
 from explain.models.files.archive import open_archive
+from explain.models.files.booster_facts import library
 from explain.models.files.probe import OtherRelease, parse_release
 from explain.models.files.schema import Node, checked_schema
+
+_CHECKED_LOADERS = ("ObjectNode", "TreeNode", "SparseMatrixNode")
 
 
 def read_skops(path: Path) -> Any:
@@ -28,13 +31,21 @@ def read_skops(path: Path) -> Any:
             _restore_false_key(dictionary)
         context = LoadContext(src=archive, protocol=root["protocol"])
         tree = get_tree(root, context, trusted=None)
-    parts = [part for part in context.memo.values() if type(part).__name__ in ("ObjectNode", "SparseMatrixNode")]
+    parts = [part for part in context.memo.values() if type(part).__name__ in _CHECKED_LOADERS]
     for part in parts:
         if part.class_name == "Booster":
-            booster_checks.check_state(part.module_name, part.attrs.construct())
+            _check_booster(part.module_name, part.attrs.construct())
     estimator = tree.construct()
     checks.check_parts([part.construct() for part in parts])
     return estimator
+
+
+def _check_booster(module: str, state: dict[str, Any]) -> None:
+    library(module.partition(".")[0])
+    if module == "xgboost.core":
+        xgboost_file.checked_document(bytes(memoryview(state["handle"])))
+    else:
+        state["_handle"] = lightgbm_file.checked_text(state.get("_handle") or state["handle"])
 
 
 def _check_release(dictionaries: list[Node]) -> None:

@@ -1,0 +1,152 @@
+"""XGBoost's JSON and UBJ files: checked in Python, and only then given to XGBoost."""
+
+import json
+import re
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from explain.errors import UnusableModel, listed
+from explain.models.files import ubjson
+from explain.models.files.booster_facts import (
+    BoosterFacts,
+    Levels,
+    ask_for_levels,
+    feature_names,
+    hinted_levels,
+    library,
+)
+from explain.models.files.checks import check_splits, require, within
+from explain.models.files.hints import Label, ModelHints
+
+Document = dict[str, Any]
+
+_WRITES_LEVELS_WHOLE = [3, 4]  # earlier releases measure a level in characters, and then cut it by bytes
+_NO_PARENT = 2**31 - 1
+_MAX_CODE = 2**24
+_BY_NODE = ("right_children", "parents", "split_indices", "split_conditions", "default_left")
+
+
+def read(data: bytes, hints: ModelHints) -> BoosterFacts:
+    document = checked_document(data)
+    learner = document["learner"]
+    # `XGBModel.save_model` leaves this mark. The estimator stops at its best round; a bare Booster does not.
+    estimator = json.loads(learner["attributes"].get("scikit_learn", "{}"))
+    booster = library("xgboost").Booster({"nthread": 1}, model_file=bytearray(data))
+    if estimator and booster.attr("best_iteration") and "trees" in _model(learner):
+        booster = booster[: booster.best_iteration + 1]
+    booster.set_attr(best_iteration=None, best_score=None)
+    booster.set_param("nthread", 1)
+    objective = learner["objective"]["name"]
+    names = feature_names(booster.feature_names or [], booster.num_features(), hints)
+    return BoosterFacts(
+        booster=booster,
+        objective=objective,
+        n_features=booster.num_features(),
+        features=names,
+        n_outputs=_n_outputs(learner),
+        is_classifier=objective.startswith(("binary:", "multi:")) or estimator.get("_estimator_type") == "classifier",
+        levels=_levels(document, names, hinted_levels(names, hints)),
+    )
+
+
+def lacks_levels(booster: Any) -> bool:
+    if "c" not in (booster.feature_types or []):
+        return False
+    return not all(_categoricals(ubjson.loads(bytes(booster.save_raw("ubj")))).values())
+
+
+def checked_document(data: bytes) -> Document:
+    """Parse a native file, or the state of a pickled Booster, and check its trees."""
+    document: Document = json.loads(data) if re.match(rb'\s*\{\s*["}]', data) else ubjson.loads(data)
+    document = document["Model"] if "Config" in document else document
+    if "gradient_booster" not in document.get("learner", {}) or "attributes" not in document["learner"]:
+        raise UnusableModel(
+            "This is JSON, but not an XGBoost model. Save a booster with `save_model`: "
+            "what `dump_model` and `save_config` write cannot be loaded again."
+        )
+    learner, model = document["learner"], _model(document["learner"])
+    n_features, n_outputs = int(learner["learner_model_param"]["num_feature"]), _n_outputs(learner)
+    if "trees" not in model:
+        require(len(model["weights"]) == (n_features + 1) * n_outputs, "it has the wrong number of weights")
+        return document
+    n_trees, rounds = len(model["trees"]), model.get("iteration_indptr", [])
+    require(
+        sorted(tree["id"] for tree in model["trees"]) == list(range(n_trees))
+        and len(model["tree_info"]) == len(learner["gradient_booster"].get("weight_drop", model["trees"])) == n_trees
+        and within(model["tree_info"], n_outputs)
+        and within(rounds, n_trees + 1)
+        and list(rounds) == sorted(rounds),
+        "its list of trees has an index out of range",
+    )
+    for tree in model["trees"]:
+        _check_tree(tree, n_features)
+    return document
+
+
+def _model(learner: Document) -> Document:
+    booster = learner["gradient_booster"]
+    model: Document = booster.get("gbtree", booster)["model"]  # DART wraps an ordinary model
+    return model
+
+
+def _n_outputs(learner: Document) -> int:
+    shape = learner["learner_model_param"]
+    return max(int(shape["num_class"]), int(shape.get("num_target", 1)))
+
+
+def _check_tree(tree: Document, n_features: int) -> None:
+    left, right = np.asarray(tree["left_children"]), np.asarray(tree["right_children"])
+    n_nodes, splits = int(tree["tree_param"]["num_nodes"]), left != -1
+    width = max(int(tree["tree_param"].get("size_leaf_vector", 1)), 1)
+    require({len(left), *(len(tree[key]) for key in _BY_NODE)} == {n_nodes}, "a tree has the wrong number of nodes")
+    check_splits(n_nodes, [left[splits], right[splits]], np.asarray(tree["split_indices"])[splits], n_features)
+    require(within(np.asarray(tree["parents"][1:]) & _NO_PARENT, n_nodes), "a tree has a node index out of range")
+    if "leaf_weights" in tree:  # a leaf of several values keeps their place where its right child would be
+        require(within(right[~splits], len(tree["leaf_weights"]) // width), "a tree has a leaf index out of range")
+    else:
+        require((right[~splits] == -1).all(), "a tree has a node index out of range")
+    starts, sizes = np.asarray(tree.get("categories_segments", [])), np.asarray(tree.get("categories_sizes", []))
+    codes, on_sets = tree.get("categories", []), tree.get("categories_nodes", [])
+    require(
+        len(starts) == len(sizes) == len(on_sets)
+        and within([starts, sizes, starts + sizes], len(codes) + 1)
+        and within(on_sets, n_nodes)
+        and within(codes, _MAX_CODE),
+        "a tree has a set of categories out of range",
+    )
+
+
+def _levels(document: Document, names: list[str], hinted: Levels) -> Levels:
+    stored = _categoricals(document)
+    for at in hinted.keys() & stored.keys():
+        if hinted[at] != stored[at] and set(hinted[at]) == set(stored[at]):
+            raise UnusableModel(f"The model has {names[at]!r} in another order: {listed(stored[at])}.", "levels")
+    if unknown := [names[at] for at, levels in (stored | hinted).items() if not levels]:
+        raise ask_for_levels(
+            f"The file does not say what the categories of {listed(unknown)} are: XGBoost stores none before 3.1, "
+            "and garbles those that are not ASCII before 3.4."
+        )
+    return stored | hinted
+
+
+def _categoricals(document: Document) -> Levels:
+    """Each categorical feature's levels, which are empty where the file lacks them."""
+    learner = document["learner"]
+    if not learner.get("feature_names"):  # fitted on an array, so the codes themselves are its values
+        return {}
+    stored = _model(learner).get("cats", {}).get("enc")
+    whole = list(document["version"]) >= _WRITES_LEVELS_WHOLE
+    positions = [at for at, kind in enumerate(learner["feature_types"]) if kind == "c"]
+    return {at: _stored_levels(stored[at], whole) if stored else [] for at in positions}
+
+
+def _stored_levels(stored: Document, whole: bool) -> list[Label]:
+    values = np.asarray(stored["values"])
+    if "offsets" not in stored:
+        return list(values.tolist())
+    text = values.astype(np.uint8).tobytes()
+    if not (whole or text.isascii()):
+        return []
+    return [text[start:stop].decode() for start, stop in pairwise(stored["offsets"])]
