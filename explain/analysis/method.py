@@ -21,7 +21,9 @@ from explain.values import Note, Value
 
 R = TypeVar("R", bound=Result, covariant=True)
 
-RowLimit = Annotated[Annotated[int, Field(ge=1)] | None, Field(description="The most rows to use, drawn at random; null for every row.")]
+RowLimit = Annotated[
+    Annotated[int, Field(ge=1)] | None, Field(description="The most rows to use, drawn at random; null for every row.")
+]
 
 # Ten times all rows of a 1,000,000 x 50 table at 50 grid points.
 MAX_PREDICTIONS = 25_000_000_000
@@ -69,6 +71,13 @@ class Method(Value, Generic[R]):
     @abstractmethod
     def stages(self, study: Study) -> Stages[R]:
         """Compute the result. The study has passed `check`."""
+
+    @classmethod
+    def result_type(cls) -> type[Result]:
+        """The class that the method names as its `R`."""
+        generics = (getattr(base, "__pydantic_generic_metadata__", {}) for base in cls.__mro__)
+        result: type[Result] = next(generic["args"][0] for generic in generics if generic.get("args"))
+        return result
 
     def check(self, study: Study) -> None:
         """Refuse what the metadata shows to be wrong."""

@@ -20,7 +20,11 @@ def measure(predictions: Floats, choices: Ints | None, truth: Truth, weights: Fl
 
     metrics: Metrics = {}
     if choices is None:
-        metrics |= {"rmse": loss("rmse"), "mae": loss("mae"), "r2": r_squared(predictions[:, 0], truth.observed, weights)}
+        metrics |= {
+            "rmse": loss("rmse"),
+            "mae": loss("mae"),
+            "r2": r_squared(predictions[:, 0], truth.observed, weights),
+        }
     else:
         if outputs.scale == "probability":
             metrics |= {"log_loss": loss("log_loss"), "brier": loss("brier")}

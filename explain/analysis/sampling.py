@@ -60,5 +60,7 @@ def draw_donors(weights: Floats, n_repeats: int, seed: int) -> Ints:
     for repeat in range(n_repeats):
         order = random.permutation(n_rows)
         # Evenly spaced points on the running weight draw each row as nearly in proportion as whole numbers allow.
-        donors[:, repeat] = order if is_even else np.searchsorted(reach[:-1], np.arange(n_rows) + random.random())[order]
+        donors[:, repeat] = (
+            order if is_even else np.searchsorted(reach[:-1], np.arange(n_rows) + random.random())[order]
+        )
     return donors

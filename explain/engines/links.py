@@ -16,6 +16,9 @@ class Link:
     name: LinkName | None = None
     """`identity` if `respond` is affine, so that it commutes with averaging; None if it has no common name."""
 
+    def then(self, after: Callable[[Floats], Floats]) -> "Link":
+        return Link(lambda margins: after(self.respond(margins)))
+
 
 def sigmoid(margins: Floats) -> Floats:
     with np.errstate(over="ignore"):

@@ -1,0 +1,48 @@
+"""Single cases that a request names: rows of the table, or new records sent with it."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from explain.analysis.grids import cells
+from explain.analysis.study import Study
+from explain.analysis.workspace import Workspace
+from explain.errors import InvalidRequest, listed
+from explain.values import Cell, Floats
+
+MAX_CASES = 10_000
+
+Record = dict[str, Cell]
+Records = Annotated[list[Record], Field(min_length=1, max_length=MAX_CASES)]
+Rows = Annotated[list[Annotated[int, Field(ge=0)]], Field(max_length=MAX_CASES)]
+
+
+def check_cases(study: Study, rows: Sequence[int] | None, records: Sequence[Record] | None, rows_field: str) -> None:
+    if rows is not None and records is not None:
+        raise InvalidRequest(f"Give {rows_field} or records, not both.", "analysis.records")
+    if beyond := [row for row in rows or () if row >= study.table.n_rows]:
+        message = f"The dataset has rows 0 to {study.table.n_rows - 1}, but {rows_field} names {listed(beyond)}."
+        raise InvalidRequest(message, f"analysis.{rows_field}")
+    features = study.features if records else []
+    for number, record in enumerate(records or ()):
+        if absent := [feature for feature in features if feature not in record]:
+            message = f"Record {number} lacks {listed(absent)}. Give every feature, with null for a missing value."
+            raise InvalidRequest(message, "analysis.records")
+
+
+def case_values(
+    workspace: Workspace, feature: str, rows: Sequence[int], records: Sequence[Record] | None
+) -> list[Cell]:
+    """Each case's own value of a feature."""
+    if records:
+        return cells(workspace.binding.convert(feature, [record[feature] for record in records]).array)
+    return cells(workspace.binding.column(feature).array.take(np.array(rows, dtype=np.int64)))
+
+
+def encode_cases(workspace: Workspace, rows: Sequence[int], records: Sequence[Record] | None) -> Floats:
+    if records:
+        values = {feature: [record[feature] for record in records] for feature in workspace.binding.features}
+        return workspace.bound.cases(values, like_row=0)
+    return workspace.bound.rows(np.array(rows, dtype=np.int64))

@@ -1,0 +1,99 @@
+"""The library's entry: models, a table, and a method to run on them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import pandas as pd
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from explain.analysis.method import Method
+from explain.analysis.parts import Part, drive
+from explain.analysis.result import Result
+from explain.analysis.study import Roles, Study
+from explain.analysis.workspace import Workspace
+from explain.errors import UnreadableTable
+from explain.models.model import Model
+from explain.tables.table import Table
+
+R = TypeVar("R", bound=Result)
+
+
+class Explainer:
+    """Explains one model, or several side by side, on a table.
+
+    `models` is a fitted estimator, a Booster, a function from a DataFrame to predictions, or a dict of those by name.
+    It keeps what it learns of them, so reuse it for further methods. `n_workers` threads share the work (by default one
+    for each core), and never change the numbers.
+    """
+
+    def __init__(
+        self,
+        models: Any,
+        data: pd.DataFrame | Table,
+        *,
+        target: str | None = None,
+        weights: str | None = None,
+        class_order: Sequence[Any] | None = None,
+        n_workers: int | None = None,
+    ) -> None:
+        if not isinstance(data, pd.DataFrame | Table):
+            raise UnreadableTable(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
+        table = data if isinstance(data, Table) else Table.from_frame(data)
+        roles = Roles(target=target, weights=weights, class_order=None if class_order is None else list(class_order))
+        named = _by_name(models)
+        ready = [_as_model(model, data, roles) for _, model in named]
+        names = [str(name or model.info.estimator) for (name, _), model in zip(named, ready, strict=True)]
+
+        self.study = Study(models=[model.info for model in ready], names=names, table=table.info, roles=roles)
+        self.study.check()
+        self.n_workers = n_workers or cpu_count()
+        self._workspaces = {
+            index: Workspace(self.study, table, model) for index, model in [(None, None), *enumerate(ready)]
+        }
+
+    def run(self, method: Method[R], progress: Callable[[int, int], None] | None = None) -> R:
+        """Compute a method. `progress` is told how many parts are done, of how many so far."""
+        method.check(self.study)
+        completed = 0
+
+        def run_stage(parts: Sequence[Part]) -> list[Any]:
+            nonlocal completed
+            answers, total = [], completed + len(parts)
+            for answer in (pool.map if min(len(parts), self.n_workers) > 1 else map)(self._run_part, parts):
+                answers.append(answer)
+                completed += 1
+                if progress:
+                    progress(completed, total)
+            return answers
+
+        with _native_threads().limit(limits=1, user_api="blas"), ThreadPoolExecutor(self.n_workers) as pool:
+            return drive(method.stages(self.study), run_stage)
+
+    def _run_part(self, part: Part) -> Any:
+        with _native_threads().limit(limits=1, user_api="openmp"):  # OpenMP's limit belongs to a thread
+            return part.work(self._workspaces[part.model])
+
+
+@cache
+def _native_threads() -> ThreadpoolController:
+    """Finding the native libraries takes milliseconds, so do it once."""
+    return ThreadpoolController()
+
+
+def _by_name(models: Any) -> list[tuple[Any, Any]]:
+    if isinstance(models, Mapping):
+        return list(models.items())
+    if isinstance(models, list | tuple):
+        return [(None, model) for model in models]
+    return [] if models is None else [(None, models)]
+
+
+def _as_model(model: Any, data: pd.DataFrame | Table, roles: Roles) -> Model:
+    if isinstance(model, Model):
+        return model
+    if hasattr(model, "fit") or type(model).__name__ == "Booster" or isinstance(data, Table):
+        return Model.of(model)
+    return Model.of_function(model, data[[name for name in data.columns if str(name) not in roles.reserved]])

@@ -1,0 +1,236 @@
+"""How predictions follow one feature: for single cases (ICE), and on average (partial dependence)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field, field_validator
+
+from explain.analysis.cases import MAX_CASES, Records, Rows, check_cases
+from explain.analysis.curves import CloseUp, Grouped, close_up, summed_curves
+from explain.analysis.grids import MAX_LEVELS, Distribution, FeatureType, GridType, Tally, cells
+from explain.analysis.method import Brief, FeatureMethod, together
+from explain.analysis.parts import Part, Stages, divide
+from explain.analysis.result import Entry, Result
+from explain.analysis.sampling import Sample, generator
+from explain.analysis.shuffles import Z_95
+from explain.analysis.study import Study
+from explain.analysis.subgroups import Subgroups, subgroups
+from explain.analysis.workspace import Workspace
+from explain.errors import InvalidRequest, LimitExceeded
+from explain.values import Cell, Floats, Note, Value
+
+MAX_GRID_SIZE = 1000
+MAX_ICE_POINTS = 20_000_000
+# The band needs whole curves, which cost more than their mean. This many give its width to within a few percent.
+N_BAND_ROWS = 400
+
+Curves = dict[str, list[float]]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class GroupAverage(Value):
+    label: str
+    value: Cell
+    """The `by` value that the group's rows share; null for a range, the rarer levels together, or missing values."""
+    n_rows: int
+    average: Curves
+
+
+class Effect(Value):
+    feature: str
+    type: FeatureType
+    grid: list[Cell]
+    average: Curves
+    """For each output, the mean prediction at each grid point."""
+    interval: dict[str, list[tuple[float, float]]]
+    """A 95% interval for each point of `average`, over the sampling of rows."""
+    ice: dict[str, list[list[float]]]
+    """For each output, the predictions by case and grid point."""
+    ice_values: list[Cell]
+    """Each case's own value of the feature."""
+    groups: list[GroupAverage]
+    """The averages `by` a column."""
+    distribution: Distribution
+
+
+class ModelEffects(Entry):
+    ice_rows: list[int]
+    """The cases' rows in the dataset; empty where they are `records`."""
+    predictions: Curves
+    """Each case's own prediction."""
+    effects: list[Effect]
+
+
+class PartialDependenceResult(Result):
+    method: Literal["partial_dependence"] = "partial_dependence"
+    models: list[ModelEffects]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {"model": model.name, "feature": effect.feature, "output": output, **row}
+            for model in self.models
+            for effect in model.effects
+            for output in effect.average
+            for row in _curve_records(effect, output, model.ice_rows)
+        ]
+
+
+def _curve_records(effect: Effect, output: str, ice_rows: list[int]) -> Iterator[dict[str, Any]]:
+    curves: list[tuple[str, str | None, list[float]]] = [("average", None, effect.average[output])]
+    curves += [("group", group.label, group.average[output]) for group in effect.groups]
+    curves += [("ice", str(ice_rows[i] if ice_rows else i), curve) for i, curve in enumerate(effect.ice[output])]
+    for kind, label, curve in curves:
+        for value, prediction, band in zip(effect.grid, curve, effect.interval[output], strict=True):
+            lower, upper = band if kind == "average" else (None, None)
+            yield {
+                "curve": kind,
+                "label": label,
+                "value": value,
+                "prediction": prediction,
+                "lower": lower,
+                "upper": upper,
+            }
+
+
+@dataclass(frozen=True)
+class _Axis:
+    type: FeatureType
+    grid: list[Cell]
+    distribution: Distribution
+
+
+@dataclass(frozen=True)
+class _Plan:
+    axes: dict[str, _Axis]
+    groups: Subgroups
+
+
+class PartialDependence(FeatureMethod[PartialDependenceResult]):
+    """Show how predictions change with each feature: on average (PDP), and for single cases (ICE)."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"method": "partial_dependence", "n_ice": 10}]})
+
+    method: Literal["partial_dependence"] = "partial_dependence"
+    grid_size: Annotated[int, Field(ge=2, le=MAX_GRID_SIZE)] = 50
+    """The most points on a numeric feature's grid."""
+    grid_type: GridType = "uniform"
+    """Whether points are evenly spaced, or at quantiles of the data."""
+    percentiles: tuple[Share, Share] = (0.01, 0.99)
+    """Where a grid starts and ends, as shares of the rows."""
+    grid: dict[str, Annotated[list[Cell], Field(min_length=1, max_length=MAX_GRID_SIZE)]] = Field(default_factory=dict)
+    """Values to use as given, by feature."""
+    n_ice: Annotated[int, Field(ge=0, le=MAX_CASES)] = 50
+    """How many rows, drawn at random, get a curve of their own."""
+    ice_rows: Rows | None = None
+    """Rows that get a curve of their own, counted from 0, in place of `n_ice`."""
+    records: Records | None = None
+    """New cases that get a curve of their own, in place of rows."""
+    centered: bool = False
+    """Start every curve at 0."""
+    by: str | None = None
+    """A column of the dataset; each of its groups gets an average."""
+
+    @field_validator("percentiles")
+    @classmethod
+    def _rise(cls, percentiles: tuple[float, float]) -> tuple[float, float]:
+        if percentiles[0] >= percentiles[1]:
+            raise ValueError("the first percentile must be below the second")
+        return percentiles
+
+    def check(self, study: Study) -> None:
+        super().check(study)
+        study.require_features(self.grid, "analysis.grid")
+        study.require_columns([self.by] if self.by is not None else [], "analysis.by")
+        check_cases(study, self.ice_rows, self.records, "ice_rows")
+        n_points = sum(len(self.grid.get(name, ())) or self.grid_size for name in self.features or study.features)
+        self.check_size(study, n_points, "n_rows, grid_size or features")
+        n_cases = len(self.records or self.ice_rows or ()) or min(self.n_ice, study.table.n_rows)
+        if (size := n_cases * n_points * sum(len(model.outputs) for model in study.models)) > MAX_ICE_POINTS:
+            message = f"The ICE curves would hold {size:,} numbers, and the limit is {MAX_ICE_POINTS:,}."
+            raise LimitExceeded(f"{message} Reduce n_ice, grid_size or features.", "analysis.n_ice")
+
+    def plan(self, workspace: Workspace, sample: Sample) -> _Plan:
+        taken = workspace.binding.features
+        axes = {name: self._axis(workspace, name, sample) for name in self.features or taken if name in taken}
+        return _Plan(axes, subgroups(workspace.table, self.by, sample))
+
+    def _axis(self, workspace: Workspace, feature: str, sample: Sample) -> _Axis:
+        tally = Tally.of(workspace, feature, sample)
+        if given := self.grid.get(feature):
+            return _Axis(tally.type, given, tally.distribution(cells(workspace.binding.convert(feature, given).array)))
+        if not (grid := tally.grid(self.grid_size, self.grid_type, self.percentiles)):
+            raise InvalidRequest(f"{feature!r} has no finite value. Give it a grid.", "analysis.grid")
+        return _Axis(tally.type, grid, tally.distribution(grid))
+
+    def stages(self, study: Study) -> Stages[PartialDependenceResult]:
+        briefs = yield from self.briefs(study)
+        sample, groups, axes = briefs[0].sample, briefs[0].plan.groups, _shared_axes(briefs)
+        order = generator(self.seed, "curves").permutation(len(sample))
+        drawn = [] if self.records else np.sort(sample.rows[order[: self.n_ice]]).tolist()
+        ice_rows = drawn if self.ice_rows is None else self.ice_rows
+        rows = Grouped(sample, groups.members, len(groups.labels))
+        near, far = rows[order[:N_BAND_ROWS]], rows[np.sort(order[N_BAND_ROWS:])]
+
+        def parts(brief: Brief) -> list[Part]:
+            if not (grids := {feature: axes[feature].grid for feature in brief.plan.axes}):
+                return []
+            blocks = divide(len(far.sample), brief.cost * sum(map(len, grids.values())))
+            works = [partial(close_up, grids, near, ice_rows, self.records, self.centered)]
+            return [Part(brief.index, w) for w in (*works, *(partial(summed_curves, grids, far[b]) for b in blocks))]
+
+        answers = yield from together([parts(brief) for brief in briefs])
+        models = [
+            ModelEffects(
+                **brief.entry,
+                ice_rows=ice_rows,
+                predictions=brief.outputs.by_name(found[0].predictions) if found else {},
+                effects=list(self._effects(brief, axes, rows, found[0], found[1:])) if found else [],
+            )
+            for brief, found in zip(briefs, answers, strict=True)
+        ]
+        return PartialDependenceResult(**self.header(study, sample, briefs, self._notes(axes)), models=models)
+
+    def _effects(
+        self, brief: Brief, axes: dict[str, _Axis], rows: Grouped, near: CloseUp, far: list[list[Floats]]
+    ) -> Iterator[Effect]:
+        by_name, groups, n_rows = brief.outputs.by_name, brief.plan.groups, len(rows.sample)
+        weights, counts = np.bincount(rows.members, rows.sample.weights), np.bincount(rows.members)
+        for index, feature in enumerate(brief.plan.axes):
+            totals = near.totals[index] + sum(block[index] for block in far)
+            totals = totals - totals[:, :1] if self.centered else totals
+            average = totals.sum(axis=0) / weights.sum()
+            margin = Z_95 * np.sqrt(near.spreads[index] * min(1, N_BAND_ROWS / n_rows))
+            yield Effect(
+                feature=feature,
+                **vars(axes[feature]),
+                average=by_name(average),
+                interval=by_name(np.stack([average - margin, average + margin], axis=1)),
+                ice=by_name(near.ice[index]),
+                ice_values=near.values[index],
+                groups=[
+                    GroupAverage(
+                        label=label, value=groups.values[g], n_rows=counts[g], average=by_name(totals[g] / weights[g])
+                    )
+                    for g, label in enumerate(groups.labels if self.by is not None else ())
+                ],
+            )
+
+    def _notes(self, axes: dict[str, _Axis]) -> list[Note]:
+        return [
+            Note(code="rare-levels", message=f"The grid of {name!r} holds only its {MAX_LEVELS} commonest levels.")
+            for name, axis in axes.items()
+            if axis.type == "category" and axis.distribution.outside and name not in self.grid
+        ]
+
+
+def _shared_axes(briefs: list[Brief]) -> dict[str, _Axis]:
+    """One grid for all models. Where any takes a column as levels, only those levels will do."""
+    axes: dict[str, _Axis] = {}
+    for brief in briefs:
+        for feature, axis in brief.plan.axes.items():
+            if feature not in axes or axis.type == "category" != axes[feature].type:
+                axes[feature] = axis
+    return axes

@@ -1,0 +1,118 @@
+"""How well each model predicts the target."""
+
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict
+
+from explain.analysis.losses import LOG_LOSS_CLIP, clip_message, true_class_probabilities
+from explain.analysis.method import Method, RowLimit, together
+from explain.analysis.metrics import Metrics, confusion, measure, predicted_ranks
+from explain.analysis.parts import Part, Stages, divide
+from explain.analysis.result import Entry, Result
+from explain.analysis.sampling import Sample
+from explain.analysis.study import Study
+from explain.analysis.workspace import Workspace
+from explain.values import Floats, Ints, Value
+
+QUANTILES = [0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0]
+
+
+class Residuals(Value):
+    """Quantiles of the target less the prediction."""
+
+    quantiles: list[float]
+    values: list[float]
+    absolute_values: list[float]
+    """The same quantiles of the residuals' sizes."""
+
+
+class ConfusionMatrix(Value):
+    labels: list[str]
+    counts: list[list[float]]
+    """The weight of the rows with each true class (row) and predicted class (column)."""
+
+
+class ModelPerformance(Entry):
+    metrics: Metrics
+    residuals: Residuals | None
+    """For a regressor."""
+    confusion_matrix: ConfusionMatrix | None
+    """For a classifier or an ordinal target."""
+
+
+class PerformanceResult(Result):
+    method: Literal["performance"] = "performance"
+    models: list[ModelPerformance]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{"model": model.name, **model.metrics} for model in self.models]
+
+
+class Performance(Method[PerformanceResult]):
+    """Score each model against the target. Use rows that it was not trained on."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"method": "performance"}]})
+
+    method: Literal["performance"] = "performance"
+    n_rows: RowLimit = None
+
+    needs_target = True
+    needs_engine = False
+
+    def stages(self, study: Study) -> Stages[PerformanceResult]:
+        briefs = yield from self.briefs(study)
+        blocks = yield from together(
+            [
+                [Part(b.index, partial(_predict, b.sample.rows[rows])) for rows in divide(len(b.sample), 20_000, 4096)]
+                for b in briefs
+            ]
+        )
+        scored = yield [Part(b.index, partial(_score, b.sample, blocks[b.index])) for b in briefs]
+
+        models, notes = [], []
+        for brief, (fields, n_clipped) in zip(briefs, scored, strict=True):
+            models.append(ModelPerformance(**brief.entry, **fields))
+            if undefined := [name for name, value in fields["metrics"].items() if value is None]:
+                message = f"All rows have the same target, so {' and '.join(undefined)} cannot be computed."
+                notes.append(brief.note("undefined-metric", message))
+            if n_clipped:
+                notes.append(brief.note("log-loss-clipped", clip_message(n_clipped)))
+        return PerformanceResult(**self.header(study, briefs[0].sample, briefs, notes), models=models)
+
+
+def _predict(rows: Ints, workspace: Workspace) -> tuple[Floats, Ints | None]:
+    # The model's own labels, which for some (SVC, tuned thresholds) are not the likeliest classes.
+    frame, model = workspace.binding.frame(rows), workspace.model
+    return model.predict(frame), model.predict_classes(frame) if model.info.classes else None
+
+
+def _score(sample: Sample, blocks: list[tuple[Floats, Any]], workspace: Workspace) -> tuple[dict[str, Any], int]:
+    truth, outputs, weights = workspace.truth[sample.rows], workspace.outputs, sample.weights
+    predictions = np.concatenate([block[0] for block in blocks])
+    choices = np.concatenate([block[1] for block in blocks]) if outputs.classes else None
+
+    matrix = None
+    if (order := outputs.class_order) is not None:
+        counts = confusion(predicted_ranks(predictions, choices, truth) - 1, truth.ranks - 1, weights, len(order))
+        matrix = ConfusionMatrix(labels=order, counts=counts.tolist())
+    elif outputs.classes and choices is not None:
+        counts = confusion(choices, truth.classes, weights, len(outputs.classes))
+        matrix = ConfusionMatrix(labels=outputs.classes, counts=counts.tolist())
+    fields = {
+        "metrics": measure(predictions, choices, truth, weights),
+        "residuals": None if outputs.classes else _residuals(truth.observed - predictions[:, 0], weights),
+        "confusion_matrix": matrix,
+    }
+    if outputs.scale != "probability":
+        return fields, 0
+    return fields, int((true_class_probabilities(predictions[:, None], truth) < LOG_LOSS_CLIP).sum())
+
+
+def _residuals(residuals: Floats, weights: Floats) -> Residuals:
+    signed, absolute = (
+        np.quantile(values, QUANTILES, weights=weights, method="inverted_cdf").tolist()
+        for values in (residuals, np.abs(residuals))
+    )
+    return Residuals(quantiles=QUANTILES, values=signed, absolute_values=absolute)
