@@ -14,6 +14,7 @@ import pandas as pd
 from explain.errors import UnusableModel
 from explain.models.files import boosters
 from explain.models.files.probe import OtherRelease
+from explain.models.files.repairs import DISTRIBUTION_MODULES
 from explain.models.files.schema import checked_schema, refusal_of
 
 
@@ -27,7 +28,7 @@ def dump_model(estimator: Any) -> bytes:
         data: bytes = skops.io.dumps(_plain_copy(estimator), compression=ZIP_DEFLATED, compresslevel=1)
     except (TypeError, ValueError, AttributeError, RecursionError, pickle.PicklingError) as error:
         raise UnusableModel(
-            f"The model cannot be saved: {error}. Use a built-in step in place of the one that holds that."
+            f"The model cannot be saved ({error}). Use a built-in step in place of the one that holds that."
         ) from error
     with ZipFile(io.BytesIO(data)) as archive:
         checked_schema(archive)
@@ -78,4 +79,6 @@ class _PlainPickler(pickle.Pickler):
             return np.array, (value.to_numpy(),)
         if type(value).__module__ == "joblib.memory":  # a pipeline's cache
             return type(None), ()
+        if type(value).__module__ in DISTRIBUTION_MODULES:  # only its class is ever loaded
+            return type(value).__new__, (type(value),)
         return NotImplemented

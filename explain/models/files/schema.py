@@ -14,8 +14,7 @@ from zipfile import ZipFile
 
 from explain.errors import LimitExceeded, UnusableModel, listed
 from explain.models.files.archive import SCHEMA, check_unpacked_size, damaged
-
-Node = dict[str, Any]
+from explain.models.files.repairs import Node, repair
 
 MAX_DEPTH = 200  # of JSON; each estimator inside another adds about eight
 PROTOCOLS = (1, 2)  # protocol 0 names functions in another place than the one that is checked
@@ -35,10 +34,6 @@ def checked_schema(archive: ZipFile) -> tuple[Node, list[Node]]:
     _check_identities(nodes)
     check_unpacked_size(sum(_unpacked_size(node, archive) for node in _with_files(nodes)))
     return root, nodes
-
-
-def name_of(node: Node) -> str:
-    return f"{node['__module__']}.{node['__class__']}"
 
 
 @cache
@@ -68,19 +63,12 @@ def _nodes(root: Node) -> Iterator[Node]:
         below: list[Any] = []
         for value in level:
             if type(value) is dict and type(value.get("__loader__")) is str:
-                _disarm_distribution(value)
+                repair(value)
                 yield value
             below += value.values() if type(value) is dict else value
         level = [value for value in below if type(value) in (dict, list)]
     if level:
         raise LimitExceeded(TOO_DEEP)
-
-
-def _disarm_distribution(node: Node) -> None:
-    """SciPy executes text from a distribution's saved state. Drop that state, and name SciPy's own instance."""
-    if node["__module__"] in ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns"):
-        name = node["__class__"].removesuffix("_gen")
-        node.update(__loader__="FunctionNode", __module__="scipy.stats", __class__=name, content=None)
 
 
 def _check_names(nodes: list[Node]) -> None:

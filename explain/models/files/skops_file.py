@@ -17,7 +17,8 @@ from explain.models.files import checks, lightgbm_file, xgboost_file
 from explain.models.files.archive import open_archive
 from explain.models.files.booster_facts import library
 from explain.models.files.probe import OtherRelease, parse_release
-from explain.models.files.schema import Node, checked_schema
+from explain.models.files.repairs import Node
+from explain.models.files.schema import checked_schema
 
 _CHECKED_LOADERS = ("ObjectNode", "TreeNode", "SparseMatrixNode")
 
@@ -25,10 +26,7 @@ _CHECKED_LOADERS = ("ObjectNode", "TreeNode", "SparseMatrixNode")
 def read_skops(path: Path) -> Any:
     with open_archive(path) as archive:
         root, nodes = checked_schema(archive)
-        dictionaries = [node for node in nodes if node["__loader__"] == "DictNode"]
-        _check_release(dictionaries)
-        for dictionary in dictionaries:
-            _restore_false_key(dictionary)
+        _check_release([node for node in nodes if node["__loader__"] == "DictNode"])
         context = LoadContext(src=archive, protocol=root["protocol"])
         tree = get_tree(root, context, trusted=None)
     parts = [part for part in context.memo.values() if type(part).__name__ in _CHECKED_LOADERS]
@@ -62,12 +60,3 @@ def _check_release(dictionaries: list[Node]) -> None:
             "which run each model on its own release.",
             release,
         )
-
-
-def _restore_false_key(dictionary: Node) -> None:
-    """skops reads the key False as `bool("false")`, which is True: `class_weight={False: 1, True: 5}` would lose one."""
-    content = dictionary["content"]
-    if "false" in content:
-        key_type = dictionary["key_types"]["content"][list(content).index("false")]
-        if key_type["__class__"] in ("bool", "bool_"):
-            dictionary["content"] = {"" if key == "false" else key: value for key, value in content.items()}

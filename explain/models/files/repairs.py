@@ -1,0 +1,43 @@
+"""Edits to a skops file's description, where loading it as written would be unsafe or wrong.
+
+They come before the check of names, so whatever they leave is checked like the rest.
+"""
+
+from typing import Any
+
+Node = dict[str, Any]
+
+DISTRIBUTION_MODULES = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
+
+
+def repair(node: Node) -> None:
+    if node["__loader__"] == "DictNode" and "false" in node["content"]:
+        _restore_false_key(node)
+    elif node["__module__"] in DISTRIBUTION_MODULES:
+        _name_distribution(node)
+    elif node["__class__"] == "BSpline" and node["__loader__"] == "ObjectNode":
+        _construct_spline(node)
+
+
+def _restore_false_key(node: Node) -> None:
+    """skops reads the key False as `bool("false")`, which is True: `class_weight={False: 1, True: 5}` loses one."""
+    content = node["content"]
+    if node["key_types"]["content"][list(content).index("false")]["__class__"] in ("bool", "bool_"):
+        node["content"] = {"" if key == "false" else key: value for key, value in content.items()}
+
+
+def _name_distribution(node: Node) -> None:
+    """SciPy executes text from a distribution's saved state. Drop that state, and name SciPy's own instance."""
+    name = node["__class__"].removesuffix("_gen")
+    node.update(__loader__="FunctionNode", __module__="scipy.stats", __class__=name, content=None)
+
+
+def _construct_spline(node: Node) -> None:
+    """A spline's saved state differs between SciPy releases, but its constructor's arguments do not."""
+    state = node["content"]
+    if state["__loader__"] == "TupleNode":  # from SciPy 1.18, which wraps the spline proper
+        state = state["content"][0]["content"]
+    fields = {key.lstrip("_"): value for key, value in state["content"].items()}
+    arguments = {"__loader__": "TupleNode", "__module__": "builtins", "__class__": "tuple", "__id__": -node["__id__"]}
+    arguments["content"] = [fields[key] for key in ("t", "c", "k", "extrapolate")]
+    node.update(__loader__="ConstructorFromReduceNode", content=arguments)
