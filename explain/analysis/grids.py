@@ -39,7 +39,7 @@ class Tally:
     @classmethod
     def of_column(cls, column: "pd.Series[Any]", kind: FeatureType, sample: Sample) -> "Tally":
         if kind in ("category", "boolean"):
-            codes, levels = pd.factorize(column.array.take(sample.rows), sort=True)
+            codes, levels = pd.factorize(column.take(sample.rows), sort=True)
             weights = np.bincount(codes + 1, sample.weights, len(levels) + 1).astype(np.float64)
             return cls(kind, np.array(cells(levels), dtype=object), weights[1:], float(weights[0]))
         values = _ordered(column.array.take(sample.rows), kind)

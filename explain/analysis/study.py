@@ -65,7 +65,7 @@ class Study(Value):
 
     def require_features(self, names: Iterable[str], field: str) -> None:
         known = self.features
-        for name, count in Counter(names).items():
+        for name, count in Counter(list(names)).items():
             if name not in known:
                 raise InvalidRequest(f"No model takes a feature {name!r}. {suggestion(name, known)}", field)
             if count > 1:

@@ -27,7 +27,7 @@ def subgroups(table: Table, by: str | None, sample: Sample) -> Subgroups:
     if by is None:
         return Subgroups(["all"], [None], np.zeros(len(sample), dtype=np.int64))
     column, kind = table.column(by), table.info.column(by).type
-    members, levels = pd.factorize(column.array.take(sample.rows), sort=True)
+    members, levels = pd.factorize(column.take(sample.rows), sort=True)
     values = cells(levels)
     labels = [str(level if value is None else value) for level, value in zip(levels, values, strict=True)]
     if len(levels) > MAX_GROUPS:

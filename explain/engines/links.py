@@ -44,3 +44,32 @@ SOFTMAX = Link(softmax, "softmax")
 ONE_VERSUS_REST = Link(lambda margins: normalised(sigmoid(margins)))
 # A binary classifier's one decision score speaks for the second class, and against the first.
 BINARY_SCORE = Link(lambda margins: np.concatenate([-margins, margins], axis=-1), "identity")
+
+
+def _centred(scores: Floats) -> Floats:
+    return scores - scores.mean(axis=-1, keepdims=True)
+
+
+def _logarithm(predictions: Floats) -> Floats:
+    return np.log(np.maximum(predictions, np.finfo(np.float64).tiny))
+
+
+def _log_odds(probabilities: Floats) -> Floats:
+    # Only the second class's probability keeps its digits when small: the first is usually 1 less that.
+    odds = _logarithm(probabilities[..., 1:]) - np.log(np.maximum(probabilities[..., :1], np.finfo(np.float64).epsneg))
+    return BINARY_SCORE.respond(odds)
+
+
+def before_link(link: Link, model_link: LinkName) -> Link:
+    """From an engine's margins to the scale on which the model adds, with one number for each output.
+
+    That is each class's log-odds for `logit`, its log-probability less the mean over classes for `softmax`, and the
+    logarithm for `log`. An engine whose margins are not on that scale gets there from its predictions.
+    """
+    direct, inverse = {
+        "identity": (link, None),
+        "logit": (BINARY_SCORE, _log_odds),
+        "softmax": (Link(_centred, "identity"), lambda probabilities: _centred(_logarithm(probabilities))),
+        "log": (IDENTITY, _logarithm),
+    }[model_link]
+    return direct if inverse is None or link.name == model_link else link.then(inverse)
