@@ -1,0 +1,76 @@
+"""The HTTP application."""
+
+from functools import partial
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+
+from service.core import Service
+from service.middleware import Guarded, Observed, problem_response
+from service.openapi import describe
+from service.problems import STATUSES, Invalid, Problem
+from service.routes.common import problems
+from service.routes.jobs import jobs
+from service.routes.system import system
+from service.routes.uploads import datasets, models
+
+DESCRIPTION = """
+Upload a model and a dataset, then create a job that names both and an analysis.
+With the header `Prefer: wait=60`, the answer holds the result. Every error is an RFC 9457 problem document.
+"""
+
+
+def create_app(service: Service, key: str | None) -> FastAPI:
+    settings = service.settings
+    app = FastAPIOffline(
+        title="explain-service",
+        version=version("explain-service"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=problems(401, 403, 422),
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
+    app.state.service = service
+    app.openapi = partial(describe, app, key is not None)  # type: ignore[method-assign]
+    for router in (jobs, models, datasets, system):
+        app.include_router(router)
+    app.get("/", include_in_schema=False)(_to_docs)
+    app.exception_handler(RequestValidationError)(_invalid_parameters)
+    app.exception_handler(HTTPException)(_no_such_route)
+
+    app.add_middleware(Guarded, settings=settings, key=key)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["Authorization", "Prefer", "Idempotency-Key", "X-Request-ID"],
+            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+        )
+    app.add_middleware(Observed, metrics=service.metrics, prefix=settings.root_path)
+    return app
+
+
+async def _to_docs() -> Response:
+    return RedirectResponse("docs")
+
+
+async def _invalid_parameters(request: Request, error: RequestValidationError) -> Response:
+    sent = {**request.headers, **request.query_params, **request.path_params}
+    errors = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+    return problem_response(Problem.of(Invalid.of(errors, sent)))
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    code = next((code for code, status in STATUSES.items() if status == error.status_code), "malformed-request")
+    detail = f"There is no route {request.method} {request.scope['path']}. /docs lists those that there are."
+    response = problem_response(Problem.of_code(code, detail))
+    response.headers.update(error.headers or {})
+    return response

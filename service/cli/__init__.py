@@ -1,0 +1,33 @@
+"""The command `explain`. Each module here adds its commands, and imports what they need only when one runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from explain.errors import ExplainError, InvalidRequest
+from service.cli import files, server
+
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        return options.run(options) or 0
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ExplainError, OSError) as error:
+        print(f"explain: {error}", file=sys.stderr)
+        return MISUSED if isinstance(error, InvalidRequest) else FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="explain", description="Explain tabular machine-learning models.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (server, files):
+        module.add_commands(commands)
+    return parser

@@ -1,0 +1,76 @@
+"""`explain convert` and `explain runtimes`."""
+
+import os
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from explain.errors import InvalidRequest
+from service.cli.common import Commands, add_command, add_data_dir, settings_of
+
+if TYPE_CHECKING:
+    from service.runtimes import Runtimes
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "convert", convert)
+    parser.add_argument("source", type=Path, help="a pickle or joblib file")
+    parser.add_argument("destination", type=Path, help="the file to write, such as model.skops")
+    add_data_dir(parser)
+
+    summary = "Manage the scikit-learn releases that models run on."
+    group = commands.add_parser("runtimes", help=summary, description=summary)
+    actions = group.add_subparsers(metavar="ACTION", required=True)
+    parser = add_command(actions, "add", add_runtimes)
+    parser.add_argument("releases", nargs="+", metavar="RELEASE", help="such as 1.7.2")
+    add_data_dir(parser)
+    add_data_dir(add_command(actions, "list", list_runtimes))
+
+
+def convert(options: Namespace) -> int:
+    """Turn your own pickle or joblib file into one that can be uploaded.
+
+    Loading a pickle runs its code, so convert only files that you trust.
+    """
+    from explain.models.files import save
+    from explain.models.files.probe import OtherRelease
+
+    if options.source.resolve() == options.destination.resolve():
+        raise InvalidRequest("The destination would overwrite the source. Give it another name, such as model.skops.")
+    try:
+        save.convert(options.source, options.destination)
+    except OtherRelease as error:
+        runtime = _runtimes(options).path_for(error.release)
+        if runtime is None or str(runtime) in sys.path:  # its parts were saved by different releases
+            raise
+        return _run_on(runtime, "convert", "--", str(options.source), str(options.destination))
+    print(f"Wrote {options.destination}")
+    return 0
+
+
+def add_runtimes(options: Namespace) -> None:
+    """Install releases now, for a server that will have no network."""
+    for release in options.releases:
+        folder = _runtimes(options).path_for(release)
+        print(f"scikit-learn {release}: {folder or 'installed with the service'}")
+
+
+def list_runtimes(options: Namespace) -> None:
+    """List the releases that need no download."""
+    runtimes = _runtimes(options)
+    for release in runtimes.installed():
+        print(f"{release} (installed with the service)" if release == runtimes.default else release)
+
+
+def _runtimes(options: Namespace) -> "Runtimes":
+    from service.runtimes import Runtimes
+
+    return Runtimes(settings_of(options).runtimes_dir)
+
+
+def _run_on(runtime: Path, *arguments: str) -> int:
+    path = os.pathsep.join(filter(None, [str(runtime), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-P", "-m", "service.cli", *arguments]
+    return subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, check=False).returncode

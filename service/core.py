@@ -1,0 +1,161 @@
+"""The running service, apart from HTTP: its parts, how they start and stop, and what can be done with a job."""
+
+import asyncio
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from service.demo import store_demo
+from service.jobs.dispatcher import PROGRESS_SECONDS, Dispatcher
+from service.jobs.endings import Ending, Endings
+from service.jobs.execution import Execution
+from service.jobs.pool import Pool
+from service.jobs.supervisor import Supervisor
+from service.metrics import Metrics
+from service.resources import JobRequest
+from service.runtimes import Runtimes
+from service.schemas import parse_json
+from service.settings import Settings
+from service.storage.catalog import Catalog
+from service.storage.database import Database
+from service.storage.files import Files
+from service.storage.folder import occupied
+from service.storage.queue import JobRecord, Queue
+from service.uploads import Uploads
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2.0
+TIDY_SECONDS = 60.0
+
+
+class Service:
+    def __init__(self, settings: Settings, owner: str) -> None:
+        self.settings = settings
+        self.database = Database(settings.database)
+        self.files = Files(settings.data_dir, settings.storage_url)
+        self.catalog = Catalog(self.database, self.files, owner)
+        self.queue = Queue(self.database, owner, settings.max_queued_jobs)
+        self.runtimes = Runtimes(settings.runtimes_dir)
+        memory = settings.worker_memory
+        self.pool = Pool([Supervisor(self.files, self.runtimes, memory) for _ in range(settings.workers)])
+        self.uploads = Uploads(settings, self.catalog, self.runtimes, self.pool)
+        self.dispatcher = Dispatcher(settings, self.queue, self.catalog, self.pool, self._ended)
+        self.endings = Endings()
+        self.metrics = Metrics(self.queue, self.pool, settings.workers)
+        self._demo_missing = settings.demo
+        self._closed = threading.Event()
+
+    @classmethod
+    @contextmanager
+    def running(cls, settings: Settings) -> Iterator["Service"]:
+        with ExitStack() as stack:
+            service = cls(settings, stack.enter_context(occupied(settings.data_dir)))
+            stack.callback(service.database.close)
+            stack.enter_context(service.pool)  # first, since children are the slowest to start
+            stack.callback(service._closed.set)
+            service._start()
+            yield service
+
+    @property
+    def not_ready(self) -> str | None:
+        """Why this server should get no traffic, if it should not."""
+        if self.dispatcher.draining:
+            return "The server is shutting down."
+        if not self.pool.ready:
+            return "The workers are starting."
+        return "The demo is being stored." if self._demo_missing else None
+
+    async def submit(self, body: bytes, idempotency_key: str | None, seconds: float) -> JobRecord:
+        """Queue a job, and return it as soon as it has ended or the time is up."""
+        id = f"job_{secrets.token_hex(10)}"
+        with self.endings.watch(id) as ending:  # a quick job is then handed over, and never read back
+            job = await asyncio.to_thread(self._accept, id, body, idempotency_key)
+            if job.ended or not seconds:
+                return job
+            deadline = time.monotonic() + seconds
+            if job.id == id and (ended := await _within(ending, seconds)):
+                return ended
+        return await self.wait(job.id, deadline - time.monotonic())
+
+    def cancel(self, id: str) -> JobRecord:
+        job, canceled_now = self.queue.cancel(id)
+        if canceled_now:
+            self.dispatcher.stop(id)
+            self._ended(job)
+        return job
+
+    async def wait(self, id: str, seconds: float) -> JobRecord:
+        """The job, as soon as it has ended or the time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            with self.endings.watch(id) as ending:
+                job = await asyncio.to_thread(self.queue.get, id)
+                if job.ended or self.endings.closed or (left := deadline - time.monotonic()) <= 0:
+                    return job
+                if ended := await _within(ending, left):
+                    return ended
+
+    def drain(self) -> None:
+        try:
+            self.dispatcher.drain(self.settings.drain_timeout)
+        finally:
+            self.endings.close()
+
+    def _accept(self, id: str, body: bytes, idempotency_key: str | None) -> JobRecord:
+        request = parse_json(JobRequest, body)
+        if idempotency_key and (earlier := self.queue.repeated(request, idempotency_key)):
+            return earlier
+        Execution(request, *self.catalog.inputs(request)).check()
+        job = self.queue.add(id, request, idempotency_key)
+        self.dispatcher.offer()
+        return job
+
+    def _start(self) -> None:
+        self.database.migrate()
+        self.queue.recover(restarted=True)
+        self.catalog.tidy(restarted=True)
+        self.dispatcher.start()
+        self._repeat(self.dispatcher.renew_leases, PROGRESS_SECONDS)
+        self._repeat(self.dispatcher.sweep, SWEEP_SECONDS)
+        self._repeat(self._tidy, TIDY_SECONDS)
+        if self._demo_missing:
+            self._repeat(self._store_demo, TIDY_SECONDS)
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        def loop() -> None:
+            while not self._closed.is_set():
+                try:
+                    chore()
+                except Exception:
+                    if not self._closed.is_set():
+                        log.exception("A chore failed, and will be tried again", extra={"chore": chore.__name__})
+                self._closed.wait(seconds)
+
+        threading.Thread(target=loop, daemon=True).start()
+
+    def _tidy(self) -> None:
+        self.catalog.tidy()
+        if days := self.settings.job_retention_days:
+            self.queue.expire(days * 24 * 3600)
+
+    def _store_demo(self) -> None:
+        if self._demo_missing:
+            store_demo(self.catalog, self.files, self.uploads)
+            self._demo_missing = False
+
+    def _ended(self, job: JobRecord) -> None:
+        self.endings.announce(job.id, job)
+        seconds = time.time() - job.created_at
+        self.metrics.job_ended(job.method, job.status, seconds)
+        facts = {"job_id": job.id, "method": job.method, "status": job.status, "attempt": job.attempt}
+        log.info("Job ended", extra=facts | {"seconds": round(seconds, 4)})
+
+
+async def _within(ending: Ending, seconds: float) -> JobRecord | None:
+    """The ended job, or None when it is time to look in the database: another replica may have ended it."""
+    await asyncio.wait([ending], timeout=min(seconds, SWEEP_SECONDS))
+    return ending.result() if ending.done() else None

@@ -1,0 +1,49 @@
+"""One line for each event, as JSON or, at a terminal, as text. No line holds a key or a value from a table."""
+
+import json
+import logging
+import sys
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+from service.errors import trace_of
+from service.settings import Settings
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+
+
+def _facts(record: logging.LogRecord) -> dict[str, Any]:
+    facts = {name: value for name, value in vars(record).items() if name not in _STANDARD}
+    if request_id.get():
+        facts["request_id"] = request_id.get()
+    if record.exc_info and record.exc_info[1]:
+        facts["trace"] = trace_of(record.exc_info[1])
+    return facts
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        heading = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+        return json.dumps(heading | _facts(record), default=str)
+
+
+class TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        facts = _facts(record)
+        trace = facts.pop("trace", None)
+        heading = f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:<7} {record.getMessage()}"
+        line = "  ".join([heading, *(f"{name}={value}" for name, value in facts.items())])
+        return f"{line}\n{trace}" if trace else line
+
+
+def configure_logs(settings: Settings) -> None:
+    as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
+    handler = logging.StreamHandler()
+    handler.setFormatter(TextFormatter() if as_text else JsonFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("service").setLevel(settings.log_level.upper())
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes the bytes that it cannot parse

@@ -1,0 +1,90 @@
+"""The server process, from binding its port to draining."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import uvicorn
+
+from service.core import Service
+from service.demo import curl_line
+from service.errors import CannotStart
+from service.keys import required_key
+from service.logs import configure_logs
+from service.settings import Settings
+
+LAST_REQUESTS_SECONDS = 2
+KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they never reuse one that is closing
+
+
+def serve(settings: Settings) -> None:
+    configure_logs(settings)
+    key = required_key(settings)
+    with _listen(settings) as listener, Service.running(settings) as service:
+        from service.app import create_app  # only now, so that the children start meanwhile
+
+        config = uvicorn.Config(
+            create_app(service, key),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=LAST_REQUESTS_SECONDS,
+        )
+        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has drained
+            signal.signal(number, lambda *_: None)
+        sys.setswitchinterval(0.001)  # a thread that merges a large result must not hold up the others for long
+        gc.freeze()
+        Server(config, service, _url(settings, listener), key is not None).run([listener])
+
+
+class Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, service: Service, url: str, needs_key: bool) -> None:
+        super().__init__(config)
+        self._service, self._url, self._needs_key = service, url, needs_key
+        self._announced = False
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16))
+        await super().startup(sockets)
+        print(
+            f"Listening on {self._url} while the workers start. The first time, they compile for a while.", flush=True
+        )
+
+    async def on_tick(self, counter: int) -> bool:
+        if not self._announced and not self._service.not_ready:
+            self._announced = True
+            print(self._greeting(), flush=True)
+        return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.to_thread(self._service.drain)
+        await super().shutdown(sockets)
+
+    def _greeting(self) -> str:
+        lines = [f"Ready. The API's page is {self._url}/docs"]
+        if self._needs_key:
+            lines.append("Requests need the API key, which `explain key` prints.")
+        if self._service.settings.demo:
+            lines.append(f"Explain the demo's model:\n\n{curl_line(self._url, self._needs_key)}\n")
+        return "\n".join(lines)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise CannotStart(
+            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Pass another --port or --host."
+        ) from None
+
+
+def _url(settings: Settings, listener: socket.socket) -> str:
+    host = "127.0.0.1" if settings.host in ("0.0.0.0", "") else "::1" if settings.host == "::" else settings.host
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{settings.root_path}"

@@ -1,0 +1,112 @@
+"""What an operator can set. Each field is also an environment variable, such as EXPLAIN_DATA_DIR."""
+
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import psutil
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from explain.tables.reading import Limits
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+MB = 2**20
+
+
+def _split(value: Any) -> Any:
+    return [item.strip().rstrip("/") for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, within a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def available_memory() -> int:
+    """The machine's memory in bytes, or the container's limit if that is less."""
+    files = [Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
+    limits = [file.read_text().strip() for file in files if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+class Settings(BaseSettings):
+    """docs/operations.md describes each of these."""
+
+    model_config = SettingsConfigDict(env_prefix="EXPLAIN_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$")
+    demo: bool = False
+
+    api_key: SecretStr | None = None
+    cors_origins: CommaSeparated = []
+    allowed_hosts: CommaSeparated = []
+
+    data_dir: Path = Path("explain-data")
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    job_retention_days: PositiveFloat | None = None
+
+    workers: PositiveInt = Field(default_factory=available_cores)
+    worker_memory_mb: PositiveInt | None = None
+    job_timeout: PositiveFloat = 3600
+    upload_timeout: PositiveFloat = 600
+    drain_timeout: float = Field(7, ge=0)
+    max_running_jobs: PositiveInt = 16
+    max_queued_jobs: PositiveInt = 1000
+
+    max_upload_mb: PositiveInt = 2048
+    max_rows: PositiveInt = Limits().rows
+    max_columns: PositiveInt = Limits().columns
+    max_cells: PositiveInt = Limits().cells
+    max_unpacked_mb: PositiveInt = Limits().unpacked_bytes // MB
+
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @property
+    def worker_memory(self) -> int:
+        """Bytes that one worker may hold. By default the workers share four fifths of the memory."""
+        if self.worker_memory_mb:
+            return self.worker_memory_mb * MB
+        return max(available_memory() * 4 // 5 // self.workers, 1024 * MB)
+
+    @property
+    def table_limits(self) -> Limits:
+        unpacked = self.max_unpacked_mb * MB
+        return Limits(rows=self.max_rows, columns=self.max_columns, cells=self.max_cells, unpacked_bytes=unpacked)
+
+    @property
+    def database(self) -> "str | URL":
+        from sqlalchemy import URL
+
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return URL.create("sqlite", database=str(self.data_dir / "explain.db"))
+
+    @property
+    def runtimes_dir(self) -> Path:
+        return self.data_dir / "runtimes"
