@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from explain.engines import links
-from explain.engines.trees.encoding import Encoding, Imported
+from explain.engines.trees import from_lightgbm, from_xgboost
+from explain.engines.trees.encoding import Encoding, Imported, is_adapter
 from explain.engines.trees.engine import TreeEngine
 from explain.engines.trees.forest import Unsupported, assemble, make_nodes
 
@@ -27,6 +28,12 @@ def warm_up() -> None:
 
 
 def _read(final: Any, inputs: Any) -> Imported:
+    library = type(final.booster if is_adapter(final) else final).__module__.partition(".")[0]
+    if library == "xgboost":
+        return from_xgboost.read(final, inputs)
+    if library == "lightgbm":
+        return from_lightgbm.read(final, inputs)
+    # Imported late, so that `warm_up` does not wait for scikit-learn.
     from explain.engines.trees import from_sklearn
 
     return from_sklearn.read(final)

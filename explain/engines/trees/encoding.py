@@ -10,6 +10,7 @@ from scipy import sparse
 
 from explain.engines.links import Link
 from explain.engines.trees.forest import Forest
+from explain.models.files.boosters import BoosterModel
 from explain.values import Floats
 
 
@@ -62,6 +63,15 @@ class Imported(NamedTuple):
 def categorical_columns(inputs: Any) -> list[int]:
     dtypes = inputs.dtypes if isinstance(inputs, pd.DataFrame) else []
     return [column for column, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+
+
+def is_adapter(model: Any) -> bool:
+    return isinstance(model, BoosterModel)
+
+
+def adapter_levels(model: Any) -> dict[int, pd.Index]:
+    names = list(getattr(model, "feature_names_in_", []))
+    return {names.index(name): pd.Index(levels) for name, levels in model.levels.items()}
 
 
 def _numbers(inputs: Any, precision: type[np.floating[Any]]) -> Any:

@@ -21,6 +21,9 @@ class TreeEngine(Engine):
         self.tolerance = 1e-5 if model.adds_in_float32 else 1e-9
         columns = self.forest.nodes["column"]
         self.is_used = np.bincount(columns[columns >= 0], minlength=self.encoding.n_columns) > 0
+        # A row meets about depth squared strays in a tree, which serve all lanes of all columns.
+        n_trees = len(self.forest.first_margin)
+        self.cost = 0.2 * n_trees * float(np.log2(1 + len(columns) / n_trees)) ** 2 / self.encoding.n_columns
 
     def encode(self, inputs: Any) -> Floats:
         return self.encoding(inputs)

@@ -71,7 +71,7 @@ def assemble(
 
     `sizes` are the trees' numbers of nodes. `level_sets` has a set for each node with a `set_size`, in order.
     """
-    if not sizes:
+    if not sizes or not np.isfinite(base).all():
         raise Unsupported
     roots = np.cumsum([0, *sizes])
     is_leaf = nodes["column"] < 0
