@@ -8,18 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from explain.errors import UnreadableTable
-from explain.tables.column import Column, encode
+from explain.tables.column import Column, encode, whole
 from explain.tables.dates import parse_dates
-from explain.tables.numbers import EITHER, any_match, parse_numbers, shown_mark
+from explain.tables.numbers import EITHER, any_match, parse_numbers, plain_integers, shown_mark
 from explain.tables.reading import MISSING, DateOrder, Mark
 
 # Among numbers or dates these can only be gaps. In a column of text they may be levels, so there they stay.
 PLACEHOLDERS = (
-    *("-", "--", "–", "—", ".", "na", "n.a.", "N.A.", "Null", "none", "NONE", "NAN", "NaT", "\\N"),
+    *("-", "--", "–", "—", ".", "na", "n.a.", "N.A.", "Null", "NAN", "NaT", "\\N"),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 
-# Past this many rows, a column whose numbers hardly repeat is a measurement or a key, and none of them a level.
+# Past this many rows, fractions that hardly repeat are measurements, and none of them is a level.
 LONG = 100_000
 SAMPLE = 10_000
 
@@ -35,38 +35,54 @@ class Style:
     padded: bool = False
     """Whether spaces follow the separator, and so are no part of the text."""
 
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        return MISSING if self.missing is None else tuple(self.missing)
 
-def from_cells(cells: pa.Array | pa.ChunkedArray, style: Style) -> Column:
+    @property
+    def placeholders(self) -> tuple[str, ...]:
+        return PLACEHOLDERS if self.gaps == MISSING else ()
+
+
+def from_cells(cells: pa.ChunkedArray, style: Style) -> Column:
     """`cells` holds text, with nulls for the empty ones."""
-    if len(cells) > LONG and (numbers := _measurements(cells, style)) is not None:
-        return Column(numbers)
-    spellings, codes = encode(cells.cast(pa.large_string()))
+    if len(cells) > LONG and (numbers := _long_numbers(cells, style)) is not None:
+        return numbers
+    distinct, codes = encode(cells)
+    spellings = distinct.cast(pa.large_string())
     return Column(_parse(spellings, style), spellings, codes)
 
 
-def decimal_of(columns: Sequence[pa.ChunkedArray], in_doubt: bool) -> Mark | None:
-    """The decimal mark that the file shows. `in_doubt` says that a point cannot be taken for granted."""
+def as_text(cells: pa.ChunkedArray, missing: Sequence[str] = ()) -> Column:
+    """For cells that their file declares to be text."""
+    spellings, codes = encode(cells)
+    return Column(_blank(spellings, pc.is_in(spellings, pa.array(missing, spellings.type))), spellings, codes)
 
-    def spellings(n_rows: int) -> list[pa.Array]:
+
+def decimal_of(columns: Sequence[pa.ChunkedArray], separator: str | None = None) -> Mark | None:
+    """The decimal mark that the file shows. A point is taken for granted, except between semicolons."""
+
+    def spellings(n_rows: int | None) -> list[pa.Array]:
         distinct = (pc.utf8_trim_whitespace(cells[:n_rows].unique()) for cells in columns)
-        return [without(cells, MISSING + PLACEHOLDERS).drop_null() for cells in distinct]
+        return [_without(cells, MISSING + PLACEHOLDERS).drop_null() for cells in distinct]
 
-    if (mark := shown_mark(spellings(500))) or not in_doubt:
-        return mark
-    if mark := shown_mark(everything := spellings(len(columns[0]))):
-        return mark
-    for cells in everything:
-        if any_match(cells, EITHER) and parse_numbers(cells, ",") is not None:
-            example = cells.filter(pc.match_substring_regex(cells, EITHER))[0]
-            raise UnreadableTable(
-                f"The file does not show whether {example} is a fraction or a whole number. "
-                "Give `decimal` as '.' or ','.",
-                "decimal",
-            )
-    return None
+    mark = shown_mark(seen := spellings(500))
+    if mark is None and separator == ";":
+        mark = shown_mark(seen := spellings(None))
+    # Between commas, one column of 1,5 is too little to make a thousand of another column's 1.234.
+    if (mark, separator) in ((None, ";"), (",", ",")):
+        for cells in seen:
+            if any_match(cells, EITHER) and shown_mark([cells]) is None and parse_numbers(cells, ",") is not None:
+                example = cells.filter(pc.match_substring_regex(cells, EITHER))[0]
+                raise UnreadableTable(
+                    f"The file does not show whether {example} is a fraction or a whole number. "
+                    "Give `decimal` as '.' or ','.",
+                    "decimal",
+                )
+    return mark
 
 
-def without(cells: pa.Array, tokens: list[str] | tuple[str, ...]) -> pa.Array:
+def _without(cells: pa.Array, tokens: Sequence[str]) -> pa.Array:
     return _blank(cells, pc.is_in(cells, pa.array(["", *tokens], cells.type)))
 
 
@@ -75,24 +91,22 @@ def _blank(cells: pa.Array, where: pa.Array) -> pa.Array:
 
 
 def _parse(spellings: pa.Array, style: Style) -> pa.Array:
-    trimmed = pc.utf8_trim_whitespace(spellings)
-    present = without(trimmed, MISSING if style.missing is None else style.missing)
+    present = _without(pc.utf8_trim_whitespace(spellings), style.gaps)
     if present.null_count == len(present):
         return pa.array(np.zeros(len(present)), mask=np.ones(len(present), bool))
-    filled = without(present, PLACEHOLDERS) if style.missing is None else present
-    if filled.null_count < len(filled):
-        if (numbers := parse_numbers(filled, style.decimal)) is not None:
-            # Beside a few whole numbers, "none" or "-" is as likely the lowest step of a scale.
-            is_scale = filled.null_count > present.null_count and _is_scale(numbers, present)
-            if not is_scale:
-                return numbers
-        elif (typed := _booleans(filled) or parse_dates(filled, style.date_order)) is not None:
+    # The first few rule out most columns of text.
+    if len(present) < 1000 or _typed(present.drop_null()[:100], style) is not None:
+        typed = _typed(present, style)
+        if typed is not None:
             return typed
     return present if style.padded else _blank(spellings, present.is_null())
 
 
-def _is_scale(numbers: pa.Array, cells: pa.Array) -> bool:
-    return bool(pa.types.is_integer(numbers.type) and pc.any(pc.equal(pc.ascii_lower(cells), "none")).as_py())
+def _typed(cells: pa.Array, style: Style) -> pa.Array | None:
+    cells = _without(cells, style.placeholders)
+    if cells.null_count == len(cells):
+        return None
+    return parse_numbers(cells, style.decimal) or _booleans(cells) or parse_dates(cells, style.date_order)
 
 
 def _booleans(cells: pa.Array) -> pa.Array | None:
@@ -101,14 +115,22 @@ def _booleans(cells: pa.Array) -> pa.Array | None:
     return pc.equal(lower, "true") if fits else None
 
 
-def _measurements(cells: pa.Array | pa.ChunkedArray, style: Style) -> pa.Array | None:
-    """The quick way for fractions that hardly repeat, which skips the search for their distinct spellings."""
-    sample = pa.chunked_array(cells[:SAMPLE]).combine_chunks().drop_null()
+def _long_numbers(cells: pa.ChunkedArray, style: Style) -> Column | None:
+    """The quick ways to read numbers, which skip the search for their distinct spellings."""
+    sample = cells[:SAMPLE].drop_null()
     distinct = sample.unique()
-    if len(distinct) <= len(sample) / 2 or not pa.types.is_floating((typed := _parse(distinct, style)).type):
+    typed = _typed(_without(pc.utf8_trim_whitespace(distinct[:500]), style.gaps), style)
+    if typed is None or not (pa.types.is_integer(typed.type) or pa.types.is_floating(typed.type)):
         return None
-    if pc.any(pc.match_substring_regex(distinct, r"^\s*0\d")).as_py():
-        return None  # Codes, such as 042.10.
-    if typed.null_count or style.missing is not None:
-        cells = without(cells, MISSING if style.missing is None else style.missing)
-    return parse_numbers(pa.chunked_array(cells).combine_chunks(), style.decimal)
+    has_gaps = typed.null_count > 0 or style.gaps != MISSING
+    if pa.types.is_integer(typed.type) and not has_gaps and (integers := plain_integers(cells)) is not None:
+        return Column(integers, dtype="digits")
+    if len(distinct) <= len(sample) / 2:
+        return None
+    gaps = style.gaps + style.placeholders
+    has_gaps = has_gaps or pc.any(pc.is_in(distinct, pa.array(gaps, distinct.type))).as_py()
+    numbers = parse_numbers(_without(cells, gaps) if has_gaps else cells, style.decimal)
+    if numbers is None:
+        return None
+    may_be_codes = pa.types.is_integer(numbers.type) or any_match(distinct, r"^\s*0\d")
+    return Column(whole(numbers), whole(cells.cast(pa.large_string())) if may_be_codes else None)

@@ -33,7 +33,10 @@ class Column:
     spellings: pa.Array | None = None
     codes: pa.Array | None = None
     dtype: str | None = None
-    """`category`, `ordered`, `arrow` or the name of a pandas dtype, where the values do not imply it."""
+    """Where the values do not imply it: the name of a pandas dtype, `category`, `ordered`, `arrow`, or `digits`.
+
+    `digits` are integers that were written as `str` writes them. They are stored narrow and without spellings.
+    """
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
@@ -52,16 +55,22 @@ class Column:
             categories = pd.Index(_to_pandas(self.values))
             return pd.Series(pd.Categorical.from_codes(codes, categories, ordered=self.dtype == "ordered"))
         values = self._by_row(self.values)
+        if self.dtype == "digits":
+            return _to_pandas(values.cast(pa.int64()))
         if self.dtype == "arrow":
             return pd.Series(pd.arrays.ArrowExtensionArray(values))
         series = _to_pandas(values)
         return series if self.dtype is None else series.astype(pd.api.types.pandas_dtype(self.dtype))
 
     def written(self) -> pd.Series | None:
+        if self.dtype == "digits":
+            return _to_pandas(self.values.cast(pa.large_string()))
         return None if self.spellings is None else _to_pandas(self._by_row(self.spellings))
 
     def describe(self, name: str) -> ColumnInfo:
-        n_missing = self._by_row(self.values.is_null()).fill_null(True).true_count
+        n_missing = (self.values if self.codes is None else self.codes).null_count
+        if self.codes is not None and self.values.null_count:
+            n_missing += self.values.is_null().take(self.codes).true_count
         return ColumnInfo(name=name, type=_type_of(self.values.type), n_missing=n_missing, levels=self._levels())
 
     def digest(self) -> bytes:
@@ -82,15 +91,17 @@ class Column:
         for looked_at in (values[:2000], values):
             if len(distinct := looked_at.unique().drop_null()) > MOST_LEVELS:
                 return None
-        return [str(level) for level in (distinct if self.is_categorical else distinct.sort()).to_pylist()]
+        return [str(level) for level in _to_pandas(distinct if self.is_categorical else distinct.sort())]
+
+
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def encode(array: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """The distinct values in order of appearance, and each row's position among them."""
-    encoded = pc.dictionary_encode(array)
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    return encoded.dictionary, encoded.indices.cast(_code_type(len(encoded.dictionary)))
+    encoded = whole(pc.dictionary_encode(array))
+    return encoded.dictionary, encoded.indices.cast(_code_type(len(encoded.dictionary)), safe=False)
 
 
 def from_series(series: pd.Series) -> Column:

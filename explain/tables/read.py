@@ -19,10 +19,10 @@ from explain.tables.text import to_utf8
 READERS = {"csv": read_delimited, "json": read_json, "arff": read_arff, "parquet": read_parquet, "xlsx": read_workbook}
 
 # The overrides that each format can follow. Any other is refused, not ignored.
-CELLS = {"decimal", "date_order", "missing"}
+GRID = {"header_row", "column_names", "units_row", "total_row", "decimal", "date_order", "missing"}
 OPTIONS = {
-    "csv": {"encoding", "separator", "header_row", "column_names", *CELLS},
-    "xlsx": {"sheet", "header_row", "column_names", *CELLS},
+    "csv": {"encoding", "separator", *GRID},
+    "xlsx": {"sheet", *GRID},
     "json": {"encoding", "date_order", "missing"},
     "arff": {"encoding", "column_names", "date_order"},
     "parquet": {"column_names"},

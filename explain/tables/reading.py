@@ -37,6 +37,10 @@ class Reading(Value):
     """The line or sheet row that names the columns, from 1. Rows above it are skipped. 0 means that there is none."""
     column_names: list[str] | None = Field(default=None, min_length=1)
     """Names for all the columns, in order. They replace the header, if there is one."""
+    units_row: bool | None = None
+    """Whether the row under the header gives units, and is left out."""
+    total_row: bool | None = None
+    """Whether the last row gives totals, and is left out."""
     sheet: str | None = None
     """The workbook's sheet."""
     missing: list[str] | None = None

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from explain.errors import UnreadableTable
-from explain.tables.cells import Style, from_cells
+from explain.tables.cells import Style, as_text, from_cells
 from explain.tables.column import Column, from_series
 
 
@@ -28,18 +27,15 @@ def from_values(values: Sequence[Any], style: Style) -> Column:
     kinds = set(map(type, values)) - {type(None)}
     if not kinds & {str, list, dict}:
         return from_series(pd.Series(values, dtype=object))
-    cells = pa.array([spell(value) for value in values], pa.large_string())
+    cells = pa.chunked_array([[_spell(value) for value in values]], pa.large_string())
     column = from_cells(cells, style)
-    is_quoted = all(
-        isinstance(value, str) or spelling is None for value, spelling in zip(values, cells.to_pylist(), strict=True)
-    )
+    is_quoted = all(isinstance(value, str | list | dict) or _spell(value) is None for value in values)
     if is_quoted and not pa.types.is_timestamp(column.values.type):
-        text = from_series(cells.to_pandas().mask(lambda text: text.isin(style.missing or [])))
-        return replace(text, spellings=text.values)
+        return as_text(cells, style.missing or [])
     return column
 
 
-def spell(value: object) -> str | None:
+def _spell(value: Any) -> str | None:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return None if value is None or value is pd.NA or value != value else str(value)
+    return None if pd.isna(value) is True else str(value)

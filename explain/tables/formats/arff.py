@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from explain.errors import UnreadableTable
-from explain.tables.cells import Style, from_cells
-from explain.tables.column import Column, from_series
+from explain.tables.cells import Style, as_text, from_cells
+from explain.tables.column import Column, whole
 from explain.tables.grid import renamed
 from explain.tables.numbers import parse_numbers
 from explain.tables.reading import Limits, Reading
@@ -49,7 +49,7 @@ def read_arff(data: pa.Buffer, overrides: Reading, limits: Limits) -> tuple[Tabl
         limits.check_shape(len(rows), len(attributes))
 
     def column(position: int) -> Column:
-        cells = pa.array([row[position] for row in rows], pa.large_string())
+        cells = pa.chunked_array([[row[position] for row in rows]], pa.large_string())
         return _column(attributes[position], cells, numbers, overrides)
 
     return Table.build(renamed([attribute.name for attribute in attributes], overrides), column), overrides
@@ -118,13 +118,12 @@ def _unquoted(value: str) -> str:
     return re.sub(r"\\(.)", lambda escape: ESCAPES.get(escape[1], escape[1]), value[1:-1])
 
 
-def _column(attribute: Attribute, cells: pa.Array, numbers: list[int], overrides: Reading) -> Column:
+def _column(attribute: Attribute, cells: pa.ChunkedArray, numbers: list[int], overrides: Reading) -> Column:
     if attribute.kind == "string":
-        text = from_series(cells.to_pandas())
-        return Column(text.values, text.values, text.codes)
+        return as_text(cells)
     if attribute.kind == "nominal":
         levels = pa.array(attribute.levels, pa.large_string())
-        codes = pc.index_in(cells, levels)
+        codes = whole(pc.index_in(cells, levels))
         _refuse_first(
             pc.and_(codes.is_null(), cells.is_valid()), "one of its declared levels", attribute, cells, numbers
         )
@@ -138,7 +137,9 @@ def _column(attribute: Attribute, cells: pa.Array, numbers: list[int], overrides
     return column
 
 
-def _refuse_first(wrong: pa.Array, expected: str, attribute: Attribute, cells: pa.Array, numbers: list[int]) -> None:
+def _refuse_first(
+    wrong: pa.Array, expected: str, attribute: Attribute, cells: pa.ChunkedArray, numbers: list[int]
+) -> None:
     if (row := pc.index(wrong, True).as_py()) >= 0:
         value = cells[row].as_py()[:50]
         raise UnreadableTable(f"Line {numbers[row]:,} has {value!r} for {attribute.name!r}, which is not {expected}.")
