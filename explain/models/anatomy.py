@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explain.models.model import Model
+from explain.models.shortcuts import run
 from explain.models.steps import follow
 from explain.values import Floats, Ints
 
@@ -38,11 +39,8 @@ class Anatomy:
         """An array, a sparse matrix or a DataFrame: whichever the rest of the model takes."""
         if self._leaves_frame:
             return frame
-        inputs = self.model.complete(frame)
         with self.model.running():
-            for step in self.model.chain.steps[: self.n_steps]:
-                inputs = step.transform(inputs)
-        return inputs
+            return run(self.model.chain.steps[: self.n_steps], self.model.complete(frame))
 
     def predict(self, inputs: Any) -> Floats:
         """`[row, output]`, from what `transform` puts out."""

@@ -1,6 +1,8 @@
 """A table, as one model saw such data in training."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from typing import Any
 
 import pandas as pd
 
@@ -55,9 +57,15 @@ class Binding:
 def bind(model: Model, table: Table, reserved: Collection[str] = ()) -> Binding:
     """`reserved` names the columns that have another role, such as the target and the weights."""
     names = feature_columns(model.info, table.info, reserved)
-    columns = [bind_column(table, name, expected) for name, expected in zip(names, model.expected, strict=True)]
+    expectations = model.expects(cache(lambda feature: _distinct(table, names[feature])))
+    columns = [bind_column(table, name, expected) for name, expected in zip(names, expectations, strict=True)]
     notes = []
     if is_positional(model.info, table.info):
         message = f"The model has no feature names, so it takes the columns by position: {listed(names)}."
         notes.append(Note(code="matched-by-position", message=message))
     return Binding(model.labels, columns, notes)
+
+
+def _distinct(table: Table, name: str) -> list[Any]:
+    written = table.written(name)
+    return (table.column(name) if written is None else written).drop_duplicates().dropna().tolist()

@@ -1,13 +1,14 @@
 """What a model reveals of each column that it was fitted on, found by following the column to whatever reads it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from explain.models import steps
-from explain.models.categories import booster_categories
+from explain.models.categories import Categories, Cells, booster_categories
 from explain.models.steps import known_type, library
 from explain.values import Ints
 
@@ -49,19 +50,29 @@ class Expectation:
         return next((text for text in ("", "nan") if text in self.levels), np.nan)
 
 
-def expectations(estimator: Any, n_columns: int) -> list[Expectation]:
-    tracer = _Tracer([Expectation() for _ in range(n_columns)])
-    tracer.model(estimator, np.arange(n_columns))
-    return tracer.found
-
-
 @dataclass
-class _Tracer:
-    """`columns` is always, for each column that a step receives, the input that it still equals, or `_DERIVED`."""
+class Expectations:
+    """In its methods, `columns` holds the input that each of a step's columns still equals, or `_DERIVED`."""
 
     found: list[Expectation]
+    _boosters: list[tuple[Categories, Ints]] = field(default_factory=list)
 
-    def model(self, estimator: Any, columns: Ints) -> None:
+    @classmethod
+    def of(cls, estimator: Any, n_columns: int) -> Self:
+        expectations = cls([Expectation() for _ in range(n_columns)])
+        expectations._model(estimator, np.arange(n_columns))
+        return expectations
+
+    def given(self, cells: Cells) -> list[Expectation]:
+        """With the boosters' categories, for which `cells` gives the distinct values of an input."""
+        found = list(self.found)
+        for categories, columns in self._boosters:
+            for position, dtype in categories.dtypes(partial(_cells_at, cells, columns)).items():
+                if (column := columns[position]) != _DERIVED:
+                    found[column] = replace(found[column], categories=dtype)
+        return found
+
+    def _model(self, estimator: Any, columns: Ints) -> None:
         chain = steps.unwrap(estimator)
         remaining = self._through(chain.steps, columns)
         if remaining is not None and (remaining != _DERIVED).any():
@@ -70,13 +81,13 @@ class _Tracer:
     def _final(self, final: Any, columns: Ints) -> None:
         if members := steps.members(final):
             for member, taken in members:
-                self.model(member, columns[taken])
-            if known_type(final).startswith("Bagging"):  # type: ignore[union-attr]
-                self._use(np.array([at for at in columns if at >= 0 and not self.found[at].uses]), "unknown")
+                self._model(member, columns[taken])
+            if hasattr(final, "estimators_features_"):  # Bagging takes even the columns that no member drew.
+                self._use(columns, "unknown")
             if getattr(final, "passthrough", False):
                 n_stacked = final.final_estimator_.n_features_in_ - len(columns)
-                self.model(final.final_estimator_, np.concatenate([np.full(n_stacked, _DERIVED), columns]))
-        elif library(final) in ("xgboost", "lightgbm") or (library(final) == "explain" and hasattr(final, "booster")):
+                self._model(final.final_estimator_, np.concatenate([np.full(n_stacked, _DERIVED), columns]))
+        elif library(final) in ("xgboost", "lightgbm") or steps.is_adapter(final):
             self._booster(final, columns)
         elif known_type(final) and getattr(final, "is_categorical_", None) is not None:
             encoder = next(part for _, part, _ in final._preprocessor.transformers_ if hasattr(part, "categories_"))
@@ -89,11 +100,9 @@ class _Tracer:
 
     def _booster(self, final: Any, columns: Ints) -> None:
         categories = booster_categories(final)
-        self._use(np.delete(columns, list(categories)), "number")
-        for position, levels in categories.items():
-            for expected in self._use(columns[[position]], "level"):
-                if levels is not None:
-                    expected.categories = pd.CategoricalDtype(levels)
+        self._use(columns[categories.positions], "level")
+        self._use(np.delete(columns, categories.positions), "number")
+        self._boosters.append((categories, columns))
 
     def _through(self, transformers: list[Any], columns: Ints) -> Ints | None:
         """None once nothing is left as it came."""
@@ -157,6 +166,10 @@ class _Tracer:
         for expected in reached:
             expected.uses.add(use)
         return reached
+
+
+def _cells_at(cells: Cells, columns: Ints, position: int) -> list[Any]:
+    return [] if columns[position] == _DERIVED else cells(int(columns[position]))
 
 
 def _derived(step: Any, branch: steps.Branch) -> Ints | None:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explain.models.steps import known_type, library
+from explain.models.files.boosters import is_booster, write_booster
+from explain.models.steps import known_type
 
 
 def content_hash(*values: object) -> str:
@@ -45,8 +46,10 @@ def _contents(value: Any) -> Iterable[object]:
         return [value.to_numpy()]
     if known_type(value) == "Tree":
         return [value.feature, value.threshold, value.value]
-    if type(value).__name__ == "Booster" and library(value) in ("xgboost", "lightgbm"):
-        return [value.save_raw() if library(value) == "xgboost" else value.model_to_string()]
+    if known_type(value) in ("KDTree", "BallTree"):  # Their state counts the queries so far.
+        return [np.asarray(value.data)]
+    if is_booster(value):
+        return [write_booster(value)]
     return _code(value) or _state(value)
 
 

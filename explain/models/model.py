@@ -1,7 +1,7 @@
 """A live model: what it expects, and its predictions in one shape."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -10,30 +10,31 @@ import pandas as pd
 
 from explain.errors import ExplainError, PredictionFailed, UnusableModel
 from explain.models import outputs
-from explain.models.expectations import Expectation, expectations
+from explain.models.expectations import Expectation, Expectations
+from explain.models.files.boosters import adapt, is_booster
 from explain.models.functions import FunctionRegressor, dressed
 from explain.models.hashing import content_hash
 from explain.models.info import ModelInfo
 from explain.models.quiet import quietly, tamed
-from explain.models.steps import Chain, input_names, known_type, library, members, unwrap
+from explain.models.steps import Chain, input_names, is_adapter, known_type, library, members, unwrap
 from explain.values import Floats, Ints
 
 _N_SAMPLE_ROWS = 50
+_LIBRARIES = {"sklearn": "scikit-learn", "xgboost": "xgboost", "lightgbm": "lightgbm"}
 
 
 class Model:
     """Made by `of` or `of_function`. Threads may share one."""
 
-    def __init__(self, estimator: Any, names: list[str] | None, expected: list[Expectation], hash: str) -> None:
+    def __init__(self, estimator: Any, names: list[str] | None, expectations: Expectations, hash: str) -> None:
         import sklearn
 
         self.estimator = estimator
         """A copy of the user's, set to run on one thread."""
         self.chain = unwrap(estimator)
-        self.needed: Ints = np.flatnonzero([bool(column.uses) or names is None for column in expected])
+        self.needed: Ints = np.flatnonzero([bool(column.uses) or names is None for column in expectations.found])
         """The positions of its features among the columns that it was fitted on. It drops the others."""
-        self.n_columns = len(expected)
-        self.expected = [expected[position] for position in self.needed]
+        self.n_columns = len(expectations.found)
         features = None if names is None else [names[position] for position in self.needed]
         self.labels = pd.Index(features or range(len(self.needed)))
         """The column labels of the frames that it takes."""
@@ -41,21 +42,22 @@ class Model:
         self.threshold = outputs.threshold_of(self.chain)
         """For a threshold classifier, the second class's output from which it predicts that class."""
         self._names = names
+        self._expectations = expectations
         # scikit-learn's settings belong to a thread, and this one decides what steps hand each other.
         self._container = sklearn.get_config()["transform_output"]
 
     @classmethod
-    def of(cls, estimator: Any, hash: str | None = None) -> Self:
-        """A fitted classifier or regressor with scikit-learn's interface, or a bare Booster."""
-        if type(estimator).__name__ == "Booster" and library(estimator) in ("xgboost", "lightgbm"):
-            from explain.models.files.boosters import adapt
+    def of(cls, estimator: Any, hash: str | None = None, sample: pd.DataFrame | None = None) -> Self:
+        """A fitted classifier or regressor with scikit-learn's interface, or a bare Booster.
 
+        If it starts with a class of the user's own that records no column names, it takes frames like `sample`.
+        """
+        if is_booster(estimator):
             estimator = adapt(estimator)
         with quietly():
             outputs.require_predictor(unwrap(estimator))
             own = tamed(estimator)
-            names, n_columns = _inputs(own)
-            return cls(own, names, expectations(own, n_columns), hash or content_hash(estimator))
+            return cls(own, *_inputs(own, sample), hash or content_hash(estimator))
 
     @classmethod
     def of_function(cls, function: Any, sample: pd.DataFrame) -> Self:
@@ -67,12 +69,16 @@ class Model:
         with _reporting():
             answer = regressor.predict(rows)
         estimator = dressed(regressor, answer)
-        names = [str(label) for label in sample.columns]
-        expected = [Expectation.like(dtype) for dtype in sample.dtypes]
-        model = cls(estimator, names, expected, content_hash(call, names, np.asarray(answer, dtype=np.float64)))
+        hash = content_hash(call, sample.columns, np.asarray(answer, dtype=np.float64))
+        model = cls(estimator, *_like(sample), hash)
         name = getattr(function, "__name__", type(function).__name__)
         model.info = model.info.model_copy(update={"estimator": name})
         return model
+
+    def expects(self, cells: Callable[[int], list[Any]]) -> list[Expectation]:
+        """Of each feature. `cells` gives a feature's distinct values in the data, which a booster may need."""
+        found = self._expectations.given(lambda column: cells(int(np.searchsorted(self.needed, column))))
+        return [found[column] for column in self.needed]
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         """`[row, output]`."""
@@ -83,7 +89,7 @@ class Model:
         if not len(frame):
             return np.empty(0, dtype=np.int64)
         with self.running():
-            labels = np.asarray(self.estimator.predict(self.complete(frame))).ravel()
+            labels = np.asarray(self.estimator.predict(self.complete(frame).copy())).ravel()
         positions = pd.Index(self.chain.final.classes_).get_indexer(pd.Index(labels))
         if len(positions) != len(frame) or (positions < 0).any():
             raise PredictionFailed("The model's predict method must give each row one of the labels in its classes_.")
@@ -105,6 +111,8 @@ class Model:
         if not n_rows:
             return np.empty((0, n_outputs))
         with self.running():
+            if steps or not _leaves_input_alone(self.chain.final):
+                inputs = inputs.copy()  # The user's own code may write into what it is given.
             for step in steps:
                 inputs = step.transform(inputs)
             answers = outputs.respond(self.chain.final, self.info.scale, inputs)
@@ -127,6 +135,10 @@ class Model:
             yield
 
 
+def _leaves_input_alone(final: Any) -> bool:
+    return is_adapter(final) or (library(final) in _LIBRARIES and not members(final))
+
+
 @contextmanager
 def _reporting() -> Iterator[None]:
     try:
@@ -139,20 +151,26 @@ def _reporting() -> Iterator[None]:
         raise PredictionFailed(f"The model could not predict. It raised {type(error).__name__}: {cause}") from error
 
 
-def _inputs(estimator: Any) -> tuple[list[str] | None, int]:
-    """The names, if any, and the number of the columns that it was fitted on."""
+def _inputs(estimator: Any, sample: pd.DataFrame | None) -> tuple[list[str] | None, Expectations]:
+    """The names, if any, of the columns that it was fitted on, and what it expects of each."""
     readers = list(_first_readers(estimator))
     # LightGBM rewrites names, and an ensemble copies them from any of its members.
     by_trust = sorted(readers, key=lambda reader: library(reader) == "lightgbm" or bool(members(reader)))
     if names := next(filter(None, map(input_names, by_trust)), None):
-        return names, len(names)
+        return names, Expectations.of(estimator, len(names))
+    if sample is not None and library(readers[-1]) not in (*_LIBRARIES, "explain"):
+        return _like(sample)
     for reader in readers:
         if n_columns := getattr(reader, "n_features_in_", None):
-            return None, int(n_columns)
+            return None, Expectations.of(estimator, int(n_columns))
     raise UnusableModel(
         f"The model's first step ({type(readers[-1]).__name__}) does not record the columns that it was fitted on. "
         "Fit it on a DataFrame, picking any text column with a ColumnTransformer, or give a function of a DataFrame."
     )
+
+
+def _like(sample: pd.DataFrame) -> tuple[list[str], Expectations]:
+    return [str(label) for label in sample.columns], Expectations([Expectation.like(dtype) for dtype in sample.dtypes])
 
 
 def _first_readers(estimator: Any) -> Iterator[Any]:
@@ -173,9 +191,7 @@ def _describe(chain: Chain, features: list[str] | None, n_features: int, hash: s
     classes = [str(label) for label in final.classes_] if hasattr(final, "classes_") else None
     return ModelInfo(
         task="regression" if classes is None else "binary" if len(classes) == 2 else "multiclass",
-        estimator=type(
-            getattr(final, "booster", None) if library(final) == "explain" and hasattr(final, "booster") else final
-        ).__name__,
+        estimator=type(_native(final)).__name__,
         features=features,
         n_features=n_features,
         classes=classes,
@@ -186,12 +202,16 @@ def _describe(chain: Chain, features: list[str] | None, n_features: int, hash: s
     )
 
 
+def _native(final: Any) -> Any:
+    return final.booster if is_adapter(final) else final
+
+
 def _versions(final: Any) -> dict[str, str]:
-    modules = {"sklearn", *_libraries(final)} & {"sklearn", "xgboost", "lightgbm"}
-    return {name.replace("sklearn", "scikit-learn"): sys.modules[name].__version__ for name in sorted(modules)}
+    used = {"sklearn", *_libraries(final)}
+    return {name: sys.modules[module].__version__ for module, name in _LIBRARIES.items() if module in used}
 
 
 def _libraries(final: Any) -> Iterator[str]:
-    yield library(getattr(final, "booster", final) if library(final) == "explain" else final)
+    yield library(_native(final))
     for member, _ in members(final):
         yield from _libraries(unwrap(member).final)

@@ -7,7 +7,7 @@ import numpy as np
 
 from explain.errors import PredictionFailed, UnusableModel
 from explain.models.info import LinkName, Scale
-from explain.models.steps import THRESHOLDED, Chain, known_type, library
+from explain.models.steps import THRESHOLDED, Chain, is_adapter, known_type, library
 from explain.values import Floats
 
 _LOG_ODDS = {
@@ -22,9 +22,11 @@ _OBJECTIVE_LINKS: dict[str, LinkName] = {
     **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"], "log"),
     **dict.fromkeys(["poisson", "gamma", "tweedie"], "log"),
 }
-_NOT_SUPERVISED = {"clusterer": "a clusterer", "outlier_detector": "an outlier detector"} | dict.fromkeys(
-    ["density_estimator", "DensityEstimator"], "a density estimator"
-)
+_NOT_SUPERVISED = {
+    "clusterer": "a clusterer",
+    "outlier_detector": "an outlier detector",
+    **dict.fromkeys(["density_estimator", "DensityEstimator"], "a density estimator"),
+}
 
 
 def require_predictor(chain: Chain) -> None:
@@ -33,8 +35,9 @@ def require_predictor(chain: Chain) -> None:
     if getattr(final, "refit", True) is False and hasattr(final, "cv_results_"):
         raise UnusableModel(f"This {name} kept no model, since it ran with refit=False. Fit it with refit=True.")
     role = _NOT_SUPERVISED.get(_estimator_type(final))
-    if role or not hasattr(final, "predict"):
-        role = role or ("a transformer" if hasattr(final, "transform") else "without a predict method")
+    if role is None and not hasattr(final, "predict"):
+        role = "a transformer" if hasattr(final, "transform") or chain.steps else "missing a predict method"
+    if role:
         raise UnusableModel(f"The model ({name}) is {role}. Give a classifier or a regressor, or a pipeline of one.")
     if not _is_fitted(final):
         raise UnusableModel(f"The model ({name}) has not been fitted. Call its fit method first.")
@@ -71,9 +74,9 @@ def _n_targets(final: Any) -> int:
         return len(final.classes_) if np.ndim(final.classes_[0]) else 1
     if name and np.ndim(getattr(final, "coef_", None)) == 2:
         return int(final.coef_.shape[0])
-    for targets in ("_y", "y_train_", "dual_coef_" if name == "KernelRidge" else "_y"):
-        if name and np.ndim(getattr(final, targets, None)) == 2:
-            return int(getattr(final, targets).shape[1])
+    for attribute in ("_y", "y_train_", *(["dual_coef_"] if name == "KernelRidge" else [])):
+        if name and np.ndim(targets := getattr(final, attribute, ())) == 2:
+            return int(np.shape(targets)[1])
     return int(getattr(final, "n_outputs_", 1))
 
 
@@ -95,7 +98,7 @@ def link_of(chain: Chain) -> LinkName:
     final, name = chain.final, known_type(chain.final)
     if chain.wrapped_in("TransformedTargetRegressor") or scale_of(final) == "score":
         return "identity"
-    if library(final) == "explain" and hasattr(final, "booster"):
+    if is_adapter(final):
         link: LinkName = final.link
         return link
     if library(final) in ("xgboost", "lightgbm"):

@@ -39,6 +39,11 @@ def library(estimator: object) -> str:
     return type(estimator).__module__.partition(".")[0]
 
 
+def is_adapter(estimator: object) -> bool:
+    """Whether it is our own dress for a bare Booster."""
+    return library(estimator) == "explain" and hasattr(estimator, "booster")
+
+
 class Chain(NamedTuple):
     """An estimator without its packaging."""
 
