@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import sklearn
 import skops.io
 import xgboost as xgb
 from scipy import stats
@@ -71,7 +72,7 @@ def houses(n_rows=240):
         "town": pd.Categorical(random.choice(["Århus", "Köln", "Lyon"], n_rows)),
         "advert": random.choice(["sunny flat", "quiet house", "sunny house with garden"], n_rows),
     })  # fmt: skip
-    table["city"] = table["city"].astype("str")
+    table["city"] = table["city"].fillna(np.nan)
     signal = (
         table["size"] - 0.3 * table["age"] + 0.2 * table["rooms"] * (table["size"] > 2) + table["income"].fillna(1) / 2
     ) + (table["region"].isin(["east", "west"]) + 0.7 * (table["floor"] == 10) + 0.5 * (table["city"] == "Lima"))
@@ -170,6 +171,8 @@ def array_outputs(model, rows):
 
 
 def with_index_of_columns(rows, target):
+    if sklearn.__version__.startswith("1.5."):  # which cannot fit with pandas 3's Index of text
+        rows = rows.set_axis(rows.columns.astype(object), axis=1)
     columns = compose.make_column_transformer(
         (impute.SimpleImputer(), rows.select_dtypes("number").columns),
         (preprocessing.OneHotEncoder(), rows.select_dtypes(exclude="number").columns),

@@ -63,6 +63,14 @@ def hinted_levels(names: list[str], hints: ModelHints) -> Levels:
     return levels
 
 
+def merged_levels(stored: Levels, hinted: Levels) -> Levels:
+    """A hint may supply or rename levels. One that only reorders them would silently change the predictions."""
+    for at in hinted.keys() & stored.keys():
+        if hinted[at] != stored[at] and set(hinted[at]) == set(stored[at]):
+            raise UnusableModel(f"The model has these levels in another order: {listed(stored[at])}.", "levels")
+    return stored | hinted
+
+
 def ask_for_levels(cause: str) -> UnusableModel:
     return UnusableModel(
         f"{cause} Give `levels` with the model: for each categorical feature, its categories in training, "

@@ -42,9 +42,9 @@ class BoosterModel:
         return True
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
+        from sklearn import utils  # 1.5 has no tags: the AttributeError sends callers to `_estimator_type`
 
-        return Tags(self._estimator_type, TargetTags(required=True), input_tags=InputTags(allow_nan=True))
+        return utils.Tags(self._estimator_type, utils.TargetTags(required=True))
 
     def encode(self, rows: pd.DataFrame | Floats) -> Floats:
         """The numbers that the trees split on: a level's code, and NaN for a gap or an unknown level."""

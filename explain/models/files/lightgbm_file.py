@@ -12,6 +12,7 @@ from explain.models.files.booster_facts import (
     feature_names,
     hinted_levels,
     library,
+    merged_levels,
 )
 from explain.models.files.checks import check_splits, require, within
 from explain.models.files.hints import Label, ModelHints
@@ -101,8 +102,6 @@ def _levels(stored: list[list[Label]], infos: list[str], hinted: Levels) -> Leve
 
     Most are plain from the values seen in training (`infos`), but an ordered category looks like any small integer.
     """
-    if len(hinted) >= len(stored):
-        return hinted
     sizes = [len(levels) for levels in stored]
     for fits in (_is_set, _is_set_or_whole_range, _could_hold):
         leftmost = _place(sizes, enumerate(infos), fits)
@@ -110,7 +109,9 @@ def _levels(stored: list[list[Label]], infos: list[str], hinted: Levels) -> Leve
         if len(leftmost) == len(stored):
             if leftmost != rightmost:
                 break
-            return dict(zip(leftmost, stored, strict=True)) | hinted
+            return merged_levels(dict(zip(leftmost, stored, strict=True)), hinted)
+    if len(hinted) >= len(stored):
+        return hinted
     raise ask_for_levels(f"The file does not say which {len(stored)} of its features were pandas categories.")
 
 

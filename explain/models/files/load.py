@@ -10,6 +10,7 @@ from explain.models.files.archive import check_unpacked_size, damage_refused, is
 from explain.models.files.hinted import hinted_model
 from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.model import Model
+from explain.models.quiet import quietly
 
 # Pickle's protocols 2 to 5, and the two openings of 0 and 1; then what joblib compresses with.
 _PICKLE_OPENINGS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"ccopy_reg\n", b"ccopyreg\n")
@@ -22,7 +23,7 @@ _CONVERT = (
 
 def load_model(path: Path, hints: ModelHints = NO_HINTS) -> Model:
     """Check and load a skops file or a native XGBoost or LightGBM file."""
-    with damage_refused():
+    with damage_refused(), quietly():
         return hinted_model(_read(path, hints), hints, _hash(path, hints))
 
 

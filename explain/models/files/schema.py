@@ -73,8 +73,15 @@ def _nodes(root: Node) -> Iterator[Node]:
 
 def _check_names(nodes: list[Node]) -> None:
     held = {(node["__loader__"], node["__module__"], node["__class__"]) for node in nodes}
-    if refused := held - allowed():
-        raise refusal_of(sorted({f"{module}.{name}" for _, module, name in refused}))
+    if not (refused := {pair[1:] for pair in held - allowed()}):
+        return
+    unknown = refused - {pair[1:] for pair in allowed()}
+    if unknown:
+        raise refusal_of(sorted(f"{module}.{name}" for module, name in unknown))
+    raise UnusableModel(
+        f"The file holds {listed(sorted(name for _, name in refused))} in a form that is not accepted. "
+        "If an older skops wrote it, save it again with skops 0.16."
+    )
 
 
 def _check_identities(nodes: list[Node]) -> None:

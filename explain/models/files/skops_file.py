@@ -1,7 +1,7 @@
 """From a skops file to the object in it.
 
-`skops.io.load` would parse and audit the file a second time, which doubles the wait for a large forest, and offers no
-moment to check a booster before its native parser sees it. So this calls the two steps beneath it.
+`skops.io.load` would parse the file again and repeat a weaker audit, and it offers no moment to check a booster before
+its native parser sees it. So this calls the two steps beneath it.
 """
 
 import json

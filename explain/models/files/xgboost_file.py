@@ -16,6 +16,7 @@ from explain.models.files.booster_facts import (
     feature_names,
     hinted_levels,
     library,
+    merged_levels,
 )
 from explain.models.files.checks import check_splits, require, within
 from explain.models.files.hints import Label, ModelHints
@@ -23,6 +24,7 @@ from explain.models.files.hints import Label, ModelHints
 Document = dict[str, Any]
 
 _WRITES_LEVELS_WHOLE = [3, 4]  # earlier releases measure a level in characters, and then cut it by bytes
+_NEWEST_COMPARED = [3, 4]  # up to here, all but DART models predict the same under 3.2
 _NO_PARENT = 2**31 - 1
 _MAX_CODE = 2**24
 _BY_NODE = ("right_children", "parents", "split_indices", "split_conditions", "default_left")
@@ -68,13 +70,16 @@ def checked_document(data: bytes) -> Document:
         )
     learner, model = document["learner"], _model(document["learner"])
     n_features, n_outputs = int(learner["learner_model_param"]["num_feature"]), _n_outputs(learner)
+    weights = model.get("weight_drop", learner["gradient_booster"].get("weight_drop", []))
+    _check_release([int(number) for number in document["version"][:2]], is_dart=len(weights) > 0)
     if "trees" not in model:
         require(len(model["weights"]) == (n_features + 1) * n_outputs, "it has the wrong number of weights")
         return document
     n_trees, rounds = len(model["trees"]), model.get("iteration_indptr", [])
     require(
         sorted(tree["id"] for tree in model["trees"]) == list(range(n_trees))
-        and len(model["tree_info"]) == len(learner["gradient_booster"].get("weight_drop", model["trees"])) == n_trees
+        and len(model["tree_info"]) == n_trees
+        and len(weights) in (0, n_trees)
         and within(model["tree_info"], n_outputs)
         and within(rounds, n_trees + 1)
         and list(rounds) == sorted(rounds),
@@ -83,6 +88,16 @@ def checked_document(data: bytes) -> Document:
     for tree in model["trees"]:
         _check_tree(tree, n_features)
     return document
+
+
+def _check_release(saved: list[int], is_dart: bool) -> None:
+    """XGBoost skips what it does not know in a later release's file. DART's weights moved in 3.3, and again in 3.4."""
+    running = library("xgboost").__version__
+    if saved > [int(number) for number in running.split(".")[:2]] and (is_dart or saved > _NEWEST_COMPARED):
+        raise UnusableModel(
+            f"The model was saved by XGBoost {saved[0]}.{saved[1]}, and this is {running}, under which it could predict "
+            f"something else. Upgrade XGBoost here, or fit the model under {running}."
+        )
 
 
 def _model(learner: Document) -> Document:
@@ -119,16 +134,13 @@ def _check_tree(tree: Document, n_features: int) -> None:
 
 
 def _levels(document: Document, names: list[str], hinted: Levels) -> Levels:
-    stored = _categoricals(document)
-    for at in hinted.keys() & stored.keys():
-        if hinted[at] != stored[at] and set(hinted[at]) == set(stored[at]):
-            raise UnusableModel(f"The model has {names[at]!r} in another order: {listed(stored[at])}.", "levels")
-    if unknown := [names[at] for at, levels in (stored | hinted).items() if not levels]:
+    merged = merged_levels(_categoricals(document), hinted)
+    if unknown := [names[at] for at, levels in merged.items() if not levels]:
         raise ask_for_levels(
             f"The file does not say what the categories of {listed(unknown)} are: XGBoost stores none before 3.1, "
             "and garbles those that are not ASCII before 3.4."
         )
-    return stored | hinted
+    return merged
 
 
 def _categoricals(document: Document) -> Levels:
