@@ -13,6 +13,7 @@ from explain.analysis.result import Result
 from explain.methods.performance import Performance as Performance
 from explain.methods.permutation_importance import PermutationImportance as PermutationImportance
 from explain.methods.partial_dependence import PartialDependence as PartialDependence
+from explain.methods.surrogate_tree import SurrogateTree as SurrogateTree
 
 # isort: on
 METHODS: tuple[type[Method[Any]], ...] = tuple(

@@ -1,0 +1,1 @@
+"""Readable learners. Only `estimators` imports scikit-learn, and only `grow` imports Numba."""
