@@ -132,5 +132,5 @@ def _long_numbers(cells: pa.ChunkedArray, style: Style) -> Column | None:
     numbers = parse_numbers(_without(cells, gaps) if has_gaps else cells, style.decimal)
     if numbers is None:
         return None
-    may_be_codes = pa.types.is_integer(numbers.type) or any_match(distinct, r"^\s*0\d")
+    may_be_codes = pa.types.is_integer(typed.type) or any_match(distinct, r"^\s*0\d")
     return Column(whole(numbers), whole(cells.cast(pa.large_string())) if may_be_codes else None)

@@ -110,13 +110,13 @@ def from_series(series: pd.Series) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return _from_categorical(series, dtype)
     if isinstance(dtype, pd.SparseDtype):
-        return from_series(series.sparse.to_dense())
+        return from_series(pd.Series(series.to_numpy()))
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow_backed(series, dtype)
     if isinstance(dtype, pd.StringDtype):
         return replace(_from_text(series), dtype="string" if dtype.na_value is pd.NA else None)
     if dtype.kind == "M":
-        return Column(pa.array(series))
+        return Column(pa.array(series.copy()))
     if dtype.kind in "biuf":
         return Column(_numbers(series), dtype=dtype.name)
     return _from_objects(series.astype(object))
@@ -168,7 +168,7 @@ def _numbers(series: pd.Series) -> pa.Array:
     """A copy with zeros under the gaps, so that equal columns have equal bytes."""
     dtype = np.dtype(getattr(series.dtype, "numpy_dtype", series.dtype).name)
     dtype = np.dtype(np.float32) if dtype == np.float16 else dtype  # Arrow computes nothing on half floats.
-    numbers = series.to_numpy(dtype=dtype, na_value=dtype.type(0), copy=True)
+    numbers = series.to_numpy(dtype=dtype, na_value=dtype.type(0)).copy()
     return pa.array(numbers, mask=series.isna().to_numpy() | (numbers != numbers))
 
 

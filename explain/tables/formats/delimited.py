@@ -58,20 +58,20 @@ def _dialect(lines: list[str], separator: str) -> Dialect:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that cuts the most rows into equally many cells."""
+    """The one that cuts the largest share of rows into equally many cells."""
 
-    def agreement(separator: str) -> int:
+    def agreement(separator: str) -> float:
         rows = list(_dialect(lines, separator).rows(lines, strict=False))
         divided = [row for row in rows if len(row.cells) > 1]
         # A mark within a few cells of a single column is no separator.
         is_stray = len(divided) < len(rows) / 4 and len(rows[0].cells) == 1
-        return 0 if is_stray or not divided else usual_width(divided)[1]
+        return 0 if is_stray or not divided else usual_width(divided)[1] / len(rows)
 
     best = max(SEPARATORS, key=agreement)
     if agreement(best):
         return best
     has_spaced_numbers = all(re.search(r"(^| )-?[\d.]+ +-?[\d.]+(\s|$)", line) for line in lines[1:] if line.strip())
-    return " " if has_spaced_numbers and agreement(" ") > 1 else ","
+    return " " if has_spaced_numbers and len(lines) > 1 and agreement(" ") else ","
 
 
 def _is_padded(rows: list[Row]) -> bool:

@@ -15,7 +15,8 @@ from explain.tables.layout import Layout, Row
 from explain.tables.reading import Limits
 from explain.tables.text import as_cell, lines_of
 
-BLOCK_BYTES = 2**22
+# A block stays in the processor's cache while it is cut up.
+BLOCK_BYTES = 2**20
 EXCEL_BLOCK = 16
 
 
@@ -67,7 +68,7 @@ def _by_arrow(data: pa.Buffer, separator: str, width: int, limits: Limits) -> li
     names = [str(position) for position in range(width)]
     has_quotes = any(_counts(data, '"'))
     options = (
-        pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES * min(1 + width // 100, 32)),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
         pyarrow.csv.ConvertOptions(
             check_utf8=False, column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
