@@ -64,7 +64,7 @@ def _xgboost_cuts_text() -> bool:
 
 
 def _restore(pieces: list[bytes], cells: list[Any]) -> list[str]:
-    """XGBoost 3.2 counts characters and keeps that many bytes. The data supplies the last levels, which that cuts off."""
+    """XGBoost 3.2 counts characters and keeps that many bytes. The data supplies the levels that this cuts off."""
     text = b"".join(pieces).decode(errors="ignore")
     spans = list(pairwise(np.cumsum([0, *map(len, pieces)]).tolist()))
     whole = [text[start:stop] for start, stop in spans if stop <= len(text)]
@@ -76,8 +76,9 @@ def _restore(pieces: list[bytes], cells: list[Any]) -> list[str]:
         # pandas sorts categories unless told otherwise, which settles the order of levels of one length.
         if not fitting or (len(fitting) > 1 and (len(fitting) != n_places or levels != sorted(levels))):
             raise Mismatch(
-                f"This release of XGBoost cuts off levels that are not ASCII, and the dataset does not show which come "
-                f"after {listed(levels[-3:]) or 'the start'}. Give rows of every level, or fit with XGBoost 3.4 or later."
+                "This release of XGBoost cuts off levels that are not ASCII, and the dataset does not show which "
+                f"come after {listed(levels[-3:]) or 'the start'}. Give rows of every level, or fit the model with "
+                "XGBoost 3.4 or later."
             )
         levels.append(fitting[0])
         spare.remove(fitting[0])

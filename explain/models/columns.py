@@ -81,7 +81,7 @@ class NumberColumn(BoundColumn):
         numbers, dtype = [self._number(cell) for cell in cells], self.values.dtype
         with suppress(OverflowError, TypeError, ValueError), np.errstate(all="ignore"):
             converted = pd.Series(numbers, dtype=dtype)
-            if dtype.kind == "f" or converted.to_numpy(object, na_value=None).tolist() == numbers:
+            if dtype.kind == "f" or [None if is_gap(value) else value for value in converted] == numbers:
                 return converted
         # A fraction, a gap or a large number does not fit the column's own dtype.
         return pd.Series(numbers, dtype=np.float64)

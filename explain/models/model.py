@@ -93,7 +93,7 @@ class Model:
         positions = pd.Index(self.chain.final.classes_).get_indexer(pd.Index(labels))
         if len(positions) != len(frame) or (positions < 0).any():
             raise PredictionFailed("The model's predict method must give each row one of the labels in its classes_.")
-        return positions.astype(np.int64)
+        return np.asarray(positions, dtype=np.int64)
 
     def complete(self, frame: pd.DataFrame) -> Any:
         """The features, as the estimator was fitted on them: among the columns that it drops, or as a bare array."""

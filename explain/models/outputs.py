@@ -7,7 +7,7 @@ import numpy as np
 
 from explain.errors import PredictionFailed, UnusableModel
 from explain.models.info import LinkName, Scale
-from explain.models.steps import THRESHOLDED, Chain, is_adapter, known_type, library
+from explain.models.steps import THRESHOLDED, Chain, is_adapter, known_type, library, unwrap
 from explain.values import Floats
 
 _LOG_ODDS = {
@@ -65,6 +65,8 @@ def _n_targets(final: Any) -> int:
     name = known_type(final) or ""
     if name.startswith("MultiOutput") or name.endswith("Chain"):
         return max(2, len(final.estimators_))
+    if name == "BaggingRegressor":
+        return _n_targets(unwrap(final.estimators_[0]).final)
     if library(final) == "xgboost":
         return int(_xgboost_learner(final)["learner_model_param"]["num_target"])
     for binarizer in ("_label_binarizer", "label_binarizer_"):
@@ -72,7 +74,7 @@ def _n_targets(final: Any) -> int:
             return len(final.classes_) if getattr(final, binarizer).y_type_.startswith("multilabel") else 1
     if hasattr(final, "classes_"):
         return len(final.classes_) if np.ndim(final.classes_[0]) else 1
-    if name and np.ndim(getattr(final, "coef_", None)) == 2:
+    if name and np.ndim(getattr(final, "coef_", ())) == 2:
         return int(final.coef_.shape[0])
     for attribute in ("_y", "y_train_", *(["dual_coef_"] if name == "KernelRidge" else [])):
         if name and np.ndim(targets := getattr(final, attribute, ())) == 2:

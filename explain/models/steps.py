@@ -57,7 +57,8 @@ class Chain(NamedTuple):
 
 
 def unwrap(estimator: Any) -> Chain:
-    steps, wrappers = [], []
+    steps: list[Any] = []
+    wrappers: list[Any] = []
     while True:
         if known_type(estimator) == "Pipeline":
             steps += [step for _, part in estimator.steps[:-1] for step in flatten(part)]

@@ -126,6 +126,7 @@ BOTH = np.column_stack([TWO, 1 - TWO])
         (MLPRegressor(hidden_layer_sizes=2, max_iter=2), BOTH, "several targets"),
         (MLPClassifier(2, max_iter=2), BOTH, "several targets"),
         (ensemble.RandomForestClassifier(**FEW), BOTH, "several targets"),
+        (ensemble.BaggingRegressor(**FEW), BOTH, "several targets"),
         (MultiOutputRegressor(svm.SVR()), BOTH, "several targets"),
         (xgboost.XGBClassifier(**FEW), BOTH, "several targets"),
     ],

@@ -59,19 +59,19 @@ def as_categories(frame):
 
 def boosting(frame):
     coded = as_categories(frame)
-    return HistGradientBoostingRegressor(max_iter=5, categorical_features="from_dtype"), coded.loc[
-        :, [dtype != "category" or len(dtype.categories) < 255 for dtype in coded.dtypes]
-    ]
+    is_narrow = [dtype != "category" or len(dtype.categories) < 255 for dtype in coded.dtypes]
+    return HistGradientBoostingRegressor(max_iter=5, categorical_features="from_dtype"), coded.loc[:, is_narrow]
 
 
-LEARNERS = {
-    "encoding": encoding,
-    "lightgbm": lambda frame: (lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1), as_categories(frame)),
-    "xgboost": lambda frame: (
-        xgboost.XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1),
-        as_categories(frame),
-    ),
-}
+def light(frame):
+    return lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1), as_categories(frame)
+
+
+def extreme(frame):
+    # XGBoost refuses categories that are floats.
+    floats = [name for name in frame.select_dtypes("category") if frame[name].cat.categories.dtype.kind == "f"]
+    coded = as_categories(frame).astype(dict.fromkeys(floats, float))
+    return xgboost.XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1), coded
 
 
 def check(path, learner, **options):
@@ -85,10 +85,10 @@ def check(path, learner, **options):
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("habit", HABITS)
 @pytest.mark.parametrize(
-    "learner", ["encoding", *(pytest.param(name, marks=pytest.mark.slow) for name in ("lightgbm", "xgboost"))]
+    "learner", [encoding, *(pytest.param(one, marks=pytest.mark.slow) for one in (light, extreme))]
 )
 def test_a_file_gives_the_predictions_that_it_gave_at_home(data_dir, name, habit, learner):
-    check(data_dir / name, LEARNERS[learner], **HABITS[habit])
+    check(data_dir / name, learner, **HABITS[habit])
 
 
 @pytest.mark.parametrize("name", ["AmesHousing.txt", "eucalyptus.csv", "penguins_raw.csv", "titanic3.csv"])
