@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from explain.analysis.cases import Record, case_values, encode_cases
+from explain.analysis.disagreement import curves_disagree
 from explain.analysis.sampling import Sample
 from explain.analysis.workspace import Workspace
 from explain.engines.base import Swap
@@ -62,6 +63,8 @@ class CloseUp:
     """As from `summed_curves`, for the sampled rows."""
     spreads: list[Floats]
     """`[grid point, output]`: the variance of the weighted mean of the sampled rows' curves."""
+    disagreeing: list[str]
+    """The features along which the sampled rows' curves are unlike their mean."""
 
 
 def close_up(
@@ -76,9 +79,12 @@ def close_up(
     shown = encode_cases(workspace, ice_rows, records)
     blocks = list(bound.engine.blocks(np.vstack([shown, bound.rows(rows.sample.rows)]), encoded.donors, encoded.swaps))
     shares, weights, n_rows = rows.sample.shares, rows.weights, len(rows.sample)
-    ice, totals, spreads = [], [], []
-    for index in range(len(grids)):
-        curves = extended(bound.engine.link.respond(np.concatenate([margins[index] for _, margins in blocks])))
+    ice, totals, spreads, disagreeing = [], [], [], []
+    for index, feature in enumerate(grids):
+        margins = np.concatenate([margins[index] for _, margins in blocks])
+        if curves_disagree(margins[len(shown) :], shares, workspace):
+            disagreeing.append(feature)
+        curves = extended(bound.engine.link.respond(margins))
         curves = curves - curves[:, :1] if centered else curves
         sampled = curves[len(shown) :]
         ice.append(curves[: len(shown)].copy())
@@ -87,4 +93,4 @@ def close_up(
         spreads.append(np.tensordot(shares**2, deviations**2, axes=1) * n_rows / max(1, n_rows - 1))
     predictions = extended(bound.predict(shown)) if len(shown) else np.empty((0, len(workspace.outputs.names)))
     values = [case_values(workspace, feature, ice_rows, records) for feature in grids]
-    return CloseUp(predictions, values, ice, totals, spreads)
+    return CloseUp(predictions, values, ice, totals, spreads, disagreeing)

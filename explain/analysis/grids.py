@@ -86,14 +86,14 @@ class Tally:
     def distribution(self, grid: list[Cell]) -> Distribution:
         present = [index for index, point in enumerate(grid) if point is not None]
         counts = np.array([self.missing if point is None else 0.0 for point in grid])
-        nearest = self._nearest([grid[index] for index in present]) if present else np.full(len(self.values), -1)
+        nearest = self._nearest([grid[index] for index in present])
         weights = np.bincount(nearest + 1, self.weights, len(present) + 1)
         counts[present] = weights[1:]
         return Distribution(counts=counts.tolist(), outside=weights[0] + self.missing * (None not in grid))
 
     def _nearest(self, points: list[Cell]) -> Ints:
         """For each distinct value, the position of its point, or -1."""
-        if not self.is_ordered:
+        if not self.is_ordered or not points:
             places = {point: index for index, point in enumerate(points)}
             return np.array([places.get(level, -1) for level in self.values], dtype=np.int64)
         if self.type == "date":
@@ -105,6 +105,16 @@ class Tally:
         marks = marks[order]
         nearest = order[np.searchsorted((marks[1:] + marks[:-1]) / 2, values)]
         return np.where((values < marks[0]) | (values > marks[-1]), -1, nearest)
+
+
+def nearest_points(column: "pd.Series[Any]", kind: FeatureType, sample: Sample, grid: list[Cell]) -> Ints:
+    """For each row, the position of the grid point that `distribution` counts it at, or -1."""
+    codes, levels = pd.factorize(column.take(sample.rows))
+    values = np.array(cells(levels), dtype=object) if kind in ("category", "boolean") else _ordered(levels.array, kind)
+    present = [index for index, point in enumerate(grid) if point is not None]
+    nearest = Tally(kind, values, np.ones(len(values)), 0)._nearest([grid[index] for index in present])
+    places: Ints = np.append(np.array([*present, -1])[nearest], grid.index(None) if None in grid else -1)[codes]
+    return places
 
 
 def cells(values: Any) -> list[Cell]:

@@ -42,6 +42,8 @@ class Brief:
     outputs: Outputs
     sample: Sample
     notes: list[Note]
+    ties: list[tuple[str, str]]
+    """Pairs of closely tied features, if the method `mixes_rows`."""
     plan: Any
     """Whatever the method's `plan` returned."""
 
@@ -67,6 +69,8 @@ class Method(Value, Generic[R]):
     needs_target: ClassVar[bool] = False
     needs_model: ClassVar[bool] = True
     needs_engine: ClassVar[bool] = True
+    mixes_rows: ClassVar[bool] = False
+    """Whether it gives rows values from anywhere in a column, which ties between features make impossible."""
 
     @abstractmethod
     def stages(self, study: Study) -> Stages[R]:
@@ -118,6 +122,7 @@ class Method(Value, Generic[R]):
             "outputs": workspace.outputs,
             "sample": sample,
             "notes": workspace.binding.notes + (bound.notes if bound else []),
+            "ties": workspace.ties if self.mixes_rows else [],
             "plan": self.plan(workspace, sample),
         }
 

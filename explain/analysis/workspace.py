@@ -63,5 +63,11 @@ class Workspace:
             raise InvalidRequest(message, "weights")
         return weights
 
+    @cached_property
+    def ties(self) -> list[tuple[str, str]]:
+        from explain.analysis.ties import find_ties
+
+        return find_ties(self)
+
     def sample(self, n_rows: int | None, seed: int, *, labelled: bool = False) -> Sample:
         return draw_sample(self.weights, ~np.isnan(self.truth.observed) if labelled else None, n_rows, seed)

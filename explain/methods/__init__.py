@@ -13,6 +13,9 @@ from explain.analysis.result import Result
 from explain.methods.performance import Performance as Performance
 from explain.methods.permutation_importance import PermutationImportance as PermutationImportance
 from explain.methods.partial_dependence import PartialDependence as PartialDependence
+from explain.methods.partial_dependence_2d import PartialDependence2D as PartialDependence2D
+from explain.methods.ale import Ale as Ale
+from explain.methods.interactions import Interactions as Interactions
 from explain.methods.surrogate_tree import SurrogateTree as SurrogateTree
 
 # isort: on

@@ -6,29 +6,30 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field
 
+from explain.analysis.axes import MAX_GRID_SIZE, Axis, GridMethod, shared_axes
 from explain.analysis.cases import MAX_CASES, Records, Rows, check_cases
 from explain.analysis.curves import CloseUp, Grouped, close_up, summed_curves
-from explain.analysis.grids import MAX_LEVELS, Distribution, FeatureType, GridType, Tally, cells
-from explain.analysis.method import Brief, FeatureMethod, together
+from explain.analysis.disagreement import disagreement_notes
+from explain.analysis.grids import Distribution, FeatureType
+from explain.analysis.method import Brief, together
 from explain.analysis.parts import Part, Stages, divide
 from explain.analysis.result import Entry, Result
 from explain.analysis.sampling import Sample, generator
 from explain.analysis.shuffles import Z_95
 from explain.analysis.study import Study
 from explain.analysis.subgroups import Subgroups, subgroups
+from explain.analysis.ties import tie_notes
 from explain.analysis.workspace import Workspace
-from explain.errors import InvalidRequest, LimitExceeded
-from explain.values import Cell, Floats, Note, Value
+from explain.errors import LimitExceeded
+from explain.values import Cell, Floats, Value
 
-MAX_GRID_SIZE = 1000
 MAX_ICE_POINTS = 20_000_000
 # The band needs whole curves, which cost more than their mean. This many give its width to within a few percent.
 N_BAND_ROWS = 400
 
 Curves = dict[str, list[float]]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class GroupAverage(Value):
@@ -96,19 +97,12 @@ def _curve_records(effect: Effect, output: str, ice_rows: list[int]) -> Iterator
 
 
 @dataclass(frozen=True)
-class _Axis:
-    type: FeatureType
-    grid: list[Cell]
-    distribution: Distribution
-
-
-@dataclass(frozen=True)
 class _Plan:
-    axes: dict[str, _Axis]
+    axes: dict[str, Axis]
     groups: Subgroups
 
 
-class PartialDependence(FeatureMethod[PartialDependenceResult]):
+class PartialDependence(GridMethod[PartialDependenceResult]):
     """Show how predictions change with each feature: on average (PDP), and for single cases (ICE)."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"method": "partial_dependence", "n_ice": 10}]})
@@ -116,12 +110,6 @@ class PartialDependence(FeatureMethod[PartialDependenceResult]):
     method: Literal["partial_dependence"] = "partial_dependence"
     grid_size: Annotated[int, Field(ge=2, le=MAX_GRID_SIZE)] = 50
     """The most points on a numeric feature's grid."""
-    grid_type: GridType = "uniform"
-    """Whether points are evenly spaced, or at quantiles of the data."""
-    percentiles: tuple[Share, Share] = (0.01, 0.99)
-    """Where a grid starts and ends, as shares of the rows."""
-    grid: dict[str, Annotated[list[Cell], Field(min_length=1, max_length=MAX_GRID_SIZE)]] = Field(default_factory=dict)
-    """Values to use as given, by feature."""
     n_ice: Annotated[int, Field(ge=0, le=MAX_CASES)] = 50
     """How many rows, drawn at random, get a curve of their own."""
     ice_rows: Rows | None = None
@@ -133,19 +121,11 @@ class PartialDependence(FeatureMethod[PartialDependenceResult]):
     by: str | None = None
     """A column of the dataset; each of its groups gets an average."""
 
-    @field_validator("percentiles")
-    @classmethod
-    def _rise(cls, percentiles: tuple[float, float]) -> tuple[float, float]:
-        if percentiles[0] >= percentiles[1]:
-            raise ValueError("the first percentile must be below the second")
-        return percentiles
-
     def check(self, study: Study) -> None:
         super().check(study)
-        study.require_features(self.grid, "analysis.grid")
         study.require_columns([self.by] if self.by is not None else [], "analysis.by")
         check_cases(study, self.ice_rows, self.records, "ice_rows")
-        n_points = sum(len(self.grid.get(name, ())) or self.grid_size for name in self.features or study.features)
+        n_points = sum(map(self.n_points, self.features or study.features))
         self.check_size(study, n_points, "n_rows, grid_size or features")
         n_cases = len(self.records or self.ice_rows or ()) or min(self.n_ice, study.table.n_rows)
         if (size := n_cases * n_points * sum(len(model.outputs) for model in study.models)) > MAX_ICE_POINTS:
@@ -154,20 +134,12 @@ class PartialDependence(FeatureMethod[PartialDependenceResult]):
 
     def plan(self, workspace: Workspace, sample: Sample) -> _Plan:
         taken = workspace.binding.features
-        axes = {name: self._axis(workspace, name, sample) for name in self.features or taken if name in taken}
+        axes = {name: self.axis(workspace, name, sample) for name in self.features or taken if name in taken}
         return _Plan(axes, subgroups(workspace.table, self.by, sample))
-
-    def _axis(self, workspace: Workspace, feature: str, sample: Sample) -> _Axis:
-        tally = Tally.of(workspace, feature, sample)
-        if given := self.grid.get(feature):
-            return _Axis(tally.type, given, tally.distribution(cells(workspace.binding.convert(feature, given).array)))
-        if not (grid := tally.grid(self.grid_size, self.grid_type, self.percentiles)):
-            raise InvalidRequest(f"{feature!r} has no finite value. Give it a grid.", "analysis.grid")
-        return _Axis(tally.type, grid, tally.distribution(grid))
 
     def stages(self, study: Study) -> Stages[PartialDependenceResult]:
         briefs = yield from self.briefs(study)
-        sample, groups, axes = briefs[0].sample, briefs[0].plan.groups, _shared_axes(briefs)
+        sample, groups, axes = briefs[0].sample, briefs[0].plan.groups, shared_axes(b.plan.axes for b in briefs)
         order = generator(self.seed, "curves").permutation(len(sample))
         drawn = [] if self.records else np.sort(sample.rows[order[: self.n_ice]]).tolist()
         ice_rows = drawn if self.ice_rows is None else self.ice_rows
@@ -191,10 +163,13 @@ class PartialDependence(FeatureMethod[PartialDependenceResult]):
             )
             for brief, found in zip(briefs, answers, strict=True)
         ]
-        return PartialDependenceResult(**self.header(study, sample, briefs, self._notes(axes)), models=models)
+        notes = self.grid_notes(axes) + tie_notes(briefs, ([name] for name in axes))
+        for brief, found in zip(briefs, answers, strict=True):
+            notes += disagreement_notes(brief, found[0].disagreeing if found else [])
+        return PartialDependenceResult(**self.header(study, sample, briefs, notes), models=models)
 
     def _effects(
-        self, brief: Brief, axes: dict[str, _Axis], rows: Grouped, near: CloseUp, far: list[list[Floats]]
+        self, brief: Brief, axes: dict[str, Axis], rows: Grouped, near: CloseUp, far: list[list[Floats]]
     ) -> Iterator[Effect]:
         by_name, groups, n_rows = brief.outputs.by_name, brief.plan.groups, len(rows.sample)
         weights, counts = np.bincount(rows.members, rows.sample.weights), np.bincount(rows.members)
@@ -217,20 +192,3 @@ class PartialDependence(FeatureMethod[PartialDependenceResult]):
                     for g, label in enumerate(groups.labels if self.by is not None else ())
                 ],
             )
-
-    def _notes(self, axes: dict[str, _Axis]) -> list[Note]:
-        return [
-            Note(code="rare-levels", message=f"The grid of {name!r} holds only its {MAX_LEVELS} commonest levels.")
-            for name, axis in axes.items()
-            if axis.type == "category" and axis.distribution.outside and name not in self.grid
-        ]
-
-
-def _shared_axes(briefs: list[Brief]) -> dict[str, _Axis]:
-    """One grid for all models. Where any takes a column as levels, only those levels will do."""
-    axes: dict[str, _Axis] = {}
-    for brief in briefs:
-        for feature, axis in brief.plan.axes.items():
-            if feature not in axes or axis.type == "category" != axes[feature].type:
-                axes[feature] = axis
-    return axes

@@ -1,0 +1,189 @@
+"""How predictions follow two features at once."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import combinations, product
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from explain.analysis.axes import Axis, GridMethod, shared_axes
+from explain.analysis.curves import Grids
+from explain.analysis.friedman import interplay
+from explain.analysis.grids import MAX_LEVELS, FeatureType, cells, nearest_points
+from explain.analysis.method import Brief, together
+from explain.analysis.parts import Part, Stages, divide
+from explain.analysis.result import Entry, Result
+from explain.analysis.sampling import Sample, generator
+from explain.analysis.study import Study
+from explain.analysis.ties import tie_notes
+from explain.analysis.workspace import Workspace
+from explain.engines.base import Swap
+from explain.errors import InvalidRequest, LimitExceeded
+from explain.values import Cell, Floats, Value
+
+N_DEFAULT_PAIRS = 3
+# The default pairs are found among this many features, on this many rows.
+N_CANDIDATES, N_SEARCH_ROWS = 5, 128
+MAX_CELLS = 5_000_000
+
+Pair = tuple[str, str]
+
+
+class Surface(Value):
+    features: Pair
+    types: tuple[FeatureType, FeatureType]
+    grids: tuple[list[Cell], list[Cell]]
+    average: dict[str, list[list[float]]]
+    """For each output, the mean prediction by the first feature's grid point and then the second's."""
+    counts: list[list[float]]
+    """The weight of the rows nearest to each cell. Where it is 0, the model is guessing."""
+
+
+class ModelSurfaces(Entry):
+    effects: list[Surface]
+
+
+class PartialDependence2DResult(Result):
+    method: Literal["partial_dependence_2d"] = "partial_dependence_2d"
+    models: list[ModelSurfaces]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": model.name,
+                "feature_1": surface.features[0],
+                "feature_2": surface.features[1],
+                "output": output,
+                "value_1": first,
+                "value_2": second,
+                "prediction": average[i][j],
+                "count": surface.counts[i][j],
+            }
+            for model in self.models
+            for surface in model.effects
+            for output, average in surface.average.items()
+            for (i, first), (j, second) in product(*map(enumerate, surface.grids))
+        ]
+
+
+class PartialDependence2D(GridMethod[PartialDependence2DResult]):
+    """Show how predictions change with two features together."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"method": "partial_dependence_2d", "pairs": [["floor", "elevator"]]}]}
+    )
+
+    method: Literal["partial_dependence_2d"] = "partial_dependence_2d"
+    grid_size: Annotated[int, Field(ge=2, le=200)] = 20
+    """The most points on a numeric feature's grid."""
+    pairs: Annotated[list[Pair], Field(min_length=1)] | None = None
+    """Pairs of features; by default, the three pairs of `features` that interact most."""
+
+    def check(self, study: Study) -> None:
+        super().check(study)
+        taken = [set(study.features_of(model)) for model in range(len(study.models))]
+        for pair in self.pairs or ():
+            study.require_features(pair, "analysis.pairs")
+            if not any(features.issuperset(pair) for features in taken):
+                raise InvalidRequest(f"No one model takes both {pair[0]!r} and {pair[1]!r}.", "analysis.pairs")
+        if not self.pairs and all(len(features.intersection(self.features or features)) < 2 for features in taken):
+            raise InvalidRequest("This needs two features of one model. For one, use partial_dependence.", "analysis")
+        sizes = {name: self._most_points(study, name) for name in self._named(study.features)}
+        largest = [sorted(sizes, key=sizes.__getitem__)[-2:]] * N_DEFAULT_PAIRS
+        n_cells = sum(sizes[first] * sizes[second] for first, second in self.pairs or largest)
+        self.check_size(study, n_cells, "n_rows, grid_size or pairs")
+        if (size := n_cells * sum(len(model.outputs) for model in study.models)) > MAX_CELLS:
+            message = f"The result would hold {size:,} numbers, and the limit is {MAX_CELLS:,}."
+            raise LimitExceeded(f"{message} Reduce grid_size or pairs.", "analysis.grid_size")
+
+    def _most_points(self, study: Study, feature: str) -> int:
+        column = study.table.column(feature)
+        has_levels = column.type in ("text", "boolean") and feature not in self.grid
+        return (len(column.levels or ()) or MAX_LEVELS) if has_levels else self.n_points(feature)
+
+    def _named(self, features: list[str]) -> list[str]:
+        return (
+            list(dict.fromkeys(name for pair in self.pairs for name in pair))
+            if self.pairs
+            else self.features or features
+        )
+
+    def stages(self, study: Study) -> Stages[PartialDependence2DResult]:
+        briefs = yield from self.briefs(study)
+        sample = briefs[0].sample
+        pairs = self.pairs or (yield from self._strongest(briefs, self._named(study.features)))
+        names = list(dict.fromkeys(name for pair in pairs for name in pair))
+        axes = shared_axes((yield [Part(b.index, partial(self._axes, b.takes(names), sample)) for b in briefs]))
+        grids = {name: axis.grid for name, axis in axes.items()}
+        taken = [[pair for pair in pairs if len(brief.takes(pair)) == 2] for brief in briefs]
+
+        def parts(brief: Brief, pairs: list[Pair]) -> list[Part]:
+            blocks = divide(len(sample), brief.cost * sum(len(grids[a]) * len(grids[b]) for a, b in pairs))
+            own = {name: grids[name] for name in brief.takes(names)}
+            return [Part(brief.index, partial(_summed, pairs, own, sample[block])) for block in blocks if pairs]
+
+        answers = yield from together(list(map(parts, briefs, taken)))
+        models = [
+            ModelSurfaces(
+                **brief.entry,
+                effects=[_surface(brief, pair, axes, sums) for pair, *sums in zip(own, *blocks, strict=True)],
+            )
+            for brief, own, blocks in zip(briefs, taken, answers, strict=True)
+        ]
+        notes = self.grid_notes(axes) + tie_notes(briefs, ([name] for name in names))
+        header = self.header(study, sample, briefs, notes, {"pairs": [list(pair) for pair in pairs]})
+        return PartialDependence2DResult(**header, models=models)
+
+    def _axes(self, features: list[str], sample: Sample, workspace: Workspace) -> dict[str, Axis]:
+        return {name: self.axis(workspace, name, sample) for name in features}
+
+    def _strongest(self, briefs: list[Brief], features: list[str]) -> Stages[list[Pair]]:
+        """The pairs that interact most, over all models; where nothing does, those with the largest effects."""
+        if len(features) <= 3:
+            return [pair for pair in combinations(features, 2) if any(len(b.takes(pair)) == 2 for b in briefs)]
+        sample = briefs[0].sample
+        rows = sample[np.sort(generator(self.seed, "pairs").permutation(len(sample))[:N_SEARCH_ROWS])]
+        scores: dict[Pair, float] = {}
+        for model in (yield from interplay(briefs, features, rows, N_CANDIDATES, on_link=True)):
+            for pair in model.pairs:
+                first, second = sorted(pair.features, key=features.index)
+                share = float(np.linalg.norm(pair.strength)) / (model.spread or 1)
+                scores[first, second] = scores.get((first, second), 0) + share
+        return sorted(scores, key=lambda pair: -scores[pair])[:N_DEFAULT_PAIRS]
+
+
+def _summed(
+    pairs: Sequence[Pair], grids: Mapping[str, list[Cell]], sample: Sample, workspace: Workspace
+) -> list[tuple[Floats, Floats, float]]:
+    """For each pair, the weighted sum of predictions in each cell, the weight nearest to each, and the whole weight."""
+    bound, binding, encoded = workspace.bound, workspace.binding, Grids.encode(grids, sample, workspace)
+    cases, swaps, sums = bound.rows(sample.rows), dict(zip(grids, encoded.swaps, strict=True)), []
+    nearest = {
+        name: nearest_points(binding.column(name), binding.kind(name), sample, cells(binding.convert(name, grid).array))
+        for name, grid in grids.items()
+    }
+    for first, second in pairs:
+        shape = len(grids[first]), len(grids[second])
+        across, down = np.indices(shape).reshape(2, -1)
+        donors = encoded.donors[across]
+        donors[:, swaps[second].columns] = encoded.donors[down[:, None], swaps[second].columns]
+        swap = Swap(bound.columns([first, second]), np.arange(len(donors)))
+        [[total]] = bound.engine.total(cases, sample.weights[:, None], donors, [swap])
+        counts = np.zeros((shape[0] + 1, shape[1] + 1))  # rows off a grid land at -1
+        np.add.at(counts, (nearest[first], nearest[second]), sample.weights)
+        sums.append((workspace.outputs.extended(total).reshape(*shape, -1), counts[:-1, :-1], float(counts.sum())))
+    return sums
+
+
+def _surface(brief: Brief, pair: Pair, axes: dict[str, Axis], blocks: list[Any]) -> Surface:
+    total, counts, weight = (np.sum(sums, axis=0) for sums in zip(*blocks, strict=True))
+    first, second = axes[pair[0]], axes[pair[1]]
+    return Surface(
+        features=pair,
+        types=(first.type, second.type),
+        grids=(first.grid, second.grid),
+        average=brief.outputs.by_name(total / weight),
+        counts=counts.tolist(),
+    )
