@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from explain.engines import linear, trees
+from explain.engines import linear, neighbors, trees
 from explain.engines.base import Engine, Swap
 from explain.engines.bound import BoundModel
 from explain.engines.predict import PredictEngine
@@ -15,7 +15,7 @@ from explain.models.binding import Binding
 from explain.models.model import Model
 from explain.values import Ints, Note
 
-BUILDERS = (trees.build, linear.build)
+BUILDERS = (trees.build, linear.build, neighbors.build)
 
 # Engines hold encoded rows densely. Wider encodings, which are sparse, stay inside the model.
 MAX_COLUMNS = 4096
@@ -25,6 +25,7 @@ N_TRIAL_ROWS = 48
 def warm_up() -> None:
     """Compile or load every kernel, so that no job waits for Numba."""
     trees.warm_up()
+    neighbors.warm_up()
 
 
 def choose_engine(model: Model, binding: Binding, n_rows: int) -> BoundModel:
