@@ -15,6 +15,7 @@ from explain.analysis.result import Result
 from explain.analysis.study import Roles, Study
 from explain.analysis.workspace import Workspace
 from explain.errors import UnreadableTable
+from explain.models.files.boosters import is_booster
 from explain.models.model import Model
 from explain.tables.table import Table
 
@@ -94,6 +95,8 @@ def _by_name(models: Any) -> list[tuple[Any, Any]]:
 def _as_model(model: Any, data: pd.DataFrame | Table, roles: Roles) -> Model:
     if isinstance(model, Model):
         return model
-    if hasattr(model, "fit") or type(model).__name__ == "Booster" or isinstance(data, Table):
+    if isinstance(data, Table):
         return Model.of(model)
-    return Model.of_function(model, data[[name for name in data.columns if str(name) not in roles.reserved]])
+    features = data[[name for name in data.columns if str(name) not in roles.reserved]]
+    is_estimator = hasattr(model, "fit") or is_booster(model)
+    return Model.of(model, sample=features) if is_estimator else Model.of_function(model, features)

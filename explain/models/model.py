@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from explain.errors import ExplainError, PredictionFailed, UnusableModel
+from explain.errors import ExplainError, PredictionFailed, UnusableModel, listed
 from explain.models import outputs
 from explain.models.expectations import Expectation, Expectations
 from explain.models.files.boosters import adapt, is_booster
@@ -82,7 +82,15 @@ class Model:
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         """`[row, output]`."""
-        return self.finish(self.complete(frame), self.chain.steps)
+        try:
+            return self.finish(self.complete(frame), self.chain.steps)
+        except PredictionFailed as error:
+            if not (gappy := frame.columns[frame.isna().any()].tolist()) or "nan" not in str(error).lower():
+                raise
+            raise PredictionFailed(
+                f"The model cannot predict rows with missing values, which occur in {listed(gappy)}. "
+                "Fill or drop them as in training, or make an imputer a step of the model's pipeline."
+            ) from error
 
     def predict_classes(self, frame: pd.DataFrame) -> Ints:
         """The position in `info.classes` of the label that the model itself gives each row."""

@@ -80,7 +80,7 @@ class NeighborsEngine(PredictEngine):
         return errors
 
     def _shares(self, values: Floats, points: Floats) -> Floats:
-        """A wide block's distances are worth working out once; a single column's are quicker to compute than to read."""
+        """A wide block's distances are worth keeping; a single column's are quicker to compute than to read."""
         is_kept = len(points) != 1 and (len(values) == 1 or len(values) * self.n_points <= MAX_KEPT_DISTANCES)
         shares: Floats = distances(values if is_kept else values[:0], points, self.is_squared)
         return shares
