@@ -40,6 +40,7 @@ def _timestamps(cells: pa.Array) -> pa.Array | None:
         return None  # The lenient parser would swap such a month with the day.
     is_iso = not any_match(cells, r"(?i)[a-su-y]")
     try:
-        return pa.array(pd.to_datetime(cells.to_pandas(), format="ISO8601" if is_iso else "mixed", utc=has_zones))
+        dates = pd.to_datetime(cells.to_pandas(), format="ISO8601" if is_iso else "mixed", utc=has_zones)
     except (ValueError, OverflowError):
         return None
+    return pa.array(dates) if dates.min().year >= 1 and dates.max().year <= 9999 else None

@@ -5,7 +5,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
 
 import pyarrow as pa
 
@@ -22,13 +21,15 @@ def unpack(data: pa.Buffer, told: Compression | None, limits: Limits) -> tuple[p
     head = data[:4].to_pybytes()
     compression = told or SIGNATURES.get(head) or SIGNATURES.get(head[:2], "none")
     if compression == "gzip":
-        with _refusing_damage("gzip"), gzip.open(pa.BufferReader(data)) as stream:
-            return _drain(stream, data.size, limits), compression
+        with _refusing_damage("gzip"), pa.BufferReader(data) as source, gzip.open(source) as stream:
+            return _drain(stream, source, limits), compression
     if compression == "zip":
         with open_zip(data, limits) as archive:
             if "[Content_Types].xml" not in archive.namelist():
-                with archive.open(_only_member(archive)) as member:
-                    return _drain(member, data.size, limits), compression
+                name = _only_member(archive)
+                with archive.open(name) as member:
+                    # Asked for everything, `read` would unpack it all before it cuts to the stated size.
+                    return pa.py_buffer(member.read(archive.getinfo(name).file_size + 1)), compression
     return data, "none"
 
 
@@ -62,9 +63,10 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return names[0]
 
 
-def _drain(stream: IO[bytes] | gzip.GzipFile, packed: int, limits: Limits) -> pa.Buffer:
+def _drain(stream: gzip.GzipFile, source: pa.BufferReader, limits: Limits) -> pa.Buffer:
+    """Compares with the bytes consumed so far, so that a large bomb is found as soon as a small one."""
     unpacked = bytearray()
     while block := stream.read(2**22):
         unpacked += block
-        limits.check_size(len(unpacked), packed)
+        limits.check_size(len(unpacked), source.tell())
     return pa.py_buffer(unpacked)

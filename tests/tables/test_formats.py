@@ -62,7 +62,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(read, pack):
 
 def test_bombs_are_refused_under_the_default_limits(read):
     with pytest.raises(LimitExceeded, match="500 times its size"):
-        read(gzip.compress(bytes(2**24)) * 6)
+        read(gzip.compress(bytes(2**24)) * 1000)
     with pytest.raises(LimitExceeded, match="500 times its size"):
         read(zipped({"[Content_Types].xml": bytes(70 * 2**20)}))
 

@@ -45,7 +45,7 @@ def read_parquet(data: pa.Buffer, overrides: Reading, limits: Limits) -> tuple[T
             return _text(contents[name]) if name in texts else _typed(contents[name], saved.get(name))
 
         return Table.build(renamed([field.name for field in fields], overrides), column), overrides
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError, NotImplementedError) as error:
         raise UnreadableTable(f"The Parquet file is cut off or damaged ({error}). Save and send it again.") from None
 
 
