@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, TypeVar
 
 import pandas as pd
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
 
 from explain.analysis.method import Method
 from explain.analysis.parts import Part, drive
@@ -17,6 +15,7 @@ from explain.analysis.workspace import Workspace
 from explain.errors import UnreadableTable
 from explain.models.files.boosters import is_booster
 from explain.models.model import Model
+from explain.models.quiet import on_one_thread
 from explain.tables.table import Table
 
 R = TypeVar("R", bound=Result)
@@ -70,18 +69,12 @@ class Explainer:
                     progress(completed, total)
             return answers
 
-        with _native_threads().limit(limits=1, user_api="blas"), ThreadPoolExecutor(self.n_workers) as pool:
+        with on_one_thread(), ThreadPoolExecutor(self.n_workers) as pool:
             return drive(method.stages(self.study), run_stage)
 
     def _run_part(self, part: Part) -> Any:
-        with _native_threads().limit(limits=1, user_api="openmp"):  # OpenMP's limit belongs to a thread
+        with on_one_thread():
             return part.work(self._workspaces[part.model])
-
-
-@cache
-def _native_threads() -> ThreadpoolController:
-    """Finding the native libraries takes milliseconds, so do it once."""
-    return ThreadpoolController()
 
 
 def _by_name(models: Any) -> list[tuple[Any, Any]]:

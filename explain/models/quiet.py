@@ -118,13 +118,20 @@ _blas_limit = _SharedBlasLimit()
 
 
 @contextmanager
+def on_one_thread() -> Iterator[None]:
+    """Within it, native libraries start no threads for this one."""
+    with _blas_limit, _pools("openmp").limit(limits=1):
+        yield
+
+
+@contextmanager
 def quietly() -> Iterator[None]:
     """Within it, this thread's warnings are dropped, and native libraries start no threads."""
     if not warnings.filters or warnings.filters[0][2] is not _ModelWarning:
         warnings.simplefilter("ignore", _ModelWarning)
     was_quiet, _thread.is_quiet = _thread.is_quiet, True
     try:
-        with _blas_limit, _pools("openmp").limit(limits=1), np.errstate(all="ignore"):
+        with on_one_thread(), np.errstate(all="ignore"):
             yield
     finally:
         _thread.is_quiet = was_quiet
