@@ -7,3 +7,7 @@ from explain.whitebox import tree
 def warm_up() -> None:
     choice.warm_up()
     tree.warm_up()
+
+
+if __name__ == "__main__":
+    warm_up()
