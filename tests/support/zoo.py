@@ -252,7 +252,7 @@ add("weighted neighbours", "neighbors", prepared(neighbors.KNeighborsClassifier(
 add("ball tree", "neighbors", neighbors.KNeighborsRegressor(algorithm="ball_tree", p=1))
 
 # Wrappers that only delegate
-FOLDS = model_selection.KFold(2, shuffle=True, random_state=0)
+FOLDS = model_selection.RepeatedStratifiedKFold(n_splits=2, n_repeats=1, random_state=0)
 SCORER = metrics.make_scorer(metrics.fbeta_score, beta=2, pos_label="yes")
 DRAWS = {"alpha": stats.loguniform(0.01, 10), "max_iter": stats.randint(50, 99), "tol": stats.uniform(0.001, 0.01)}
 add(

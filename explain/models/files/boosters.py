@@ -93,7 +93,7 @@ class BoosterClassifier(BoosterModel):
         return outputs if outputs.ndim == 2 else np.column_stack([1 - outputs, outputs])
 
     def predict(self, rows: pd.DataFrame | Floats) -> NDArray[Any]:
-        return self.classes_.take(self.predict_proba(rows).argmax(axis=1))
+        return np.asarray(self.classes_[self.predict_proba(rows).argmax(axis=1)])
 
 
 class BoosterScorer(BoosterModel):
@@ -119,12 +119,6 @@ def is_booster(model: Any) -> bool:
 def is_estimator(model: Any) -> bool:
     """Whether it is one of XGBoost's or LightGBM's own estimators, and fitted."""
     return _library(model) in ("xgboost", "lightgbm") and getattr(model, "_Booster", None) is not None
-
-
-def needs_levels(model: Any) -> bool:
-    """Whether it is an XGBoost estimator that cannot say what its categories are."""
-    is_xgboost = is_estimator(model) and _library(model) == "xgboost"
-    return is_xgboost and xgboost_file.lacks_levels(model.get_booster())
 
 
 def adapt_estimator(estimator: Any, hints: ModelHints) -> BoosterModel:

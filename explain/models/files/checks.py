@@ -128,6 +128,7 @@ def _lightgbm_estimator(estimator: Any) -> None:
 
     outside = _ConfigAliases.get(*_LIGHTGBM_OUTSIDE)
     estimator._other_params = {key: value for key, value in estimator._other_params.items() if key not in outside}
+    vars(estimator).setdefault("_fitted_with_feature_names", True)  # or LightGBM 4.7 hides an older model's names
 
 
 _LIGHTGBM_OUTSIDE = (

@@ -46,7 +46,7 @@ def _why_not(opening: bytes) -> str:
     if opening.startswith(_PICKLE_OPENINGS):
         return f"This is a pickle or joblib file. {_CONVERT}"
     if opening.startswith(_JOBLIB_OPENINGS):
-        return f"This is a compressed file. If it is not from joblib, unpack it first. If it is, it is a pickle. {_CONVERT}"
+        return f"This is compressed. Unless joblib wrote it, unpack it first. If joblib did, it is a pickle. {_CONVERT}"
     return (
         "This is not a skops file, an XGBoost file (JSON or UBJ) or a LightGBM text file. Save a scikit-learn model "
         "with `skops.io.dump`, and a booster with `save_model` (for XGBoost, to a name that ends in .json or .ubj). "

@@ -41,7 +41,8 @@ def read_skops(path: Path) -> Any:
 def _check_booster(module: str, state: dict[str, Any]) -> None:
     library(module.partition(".")[0])
     if module == "xgboost.core":
-        xgboost_file.checked_document(bytes(memoryview(state["handle"])))
+        document = xgboost_file.checked_document(bytes(memoryview(state["handle"])))
+        state["lost_levels"] = xgboost_file.lost_levels(document)  # once loaded, it forgets which release saved it
     else:
         state["_handle"] = lightgbm_file.checked_text(state.get("_handle") or state["handle"])
 

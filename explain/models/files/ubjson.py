@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-_NUMBERS = {
-    marker.encode(): np.dtype(f">{kind}")
-    for marker, kind in dict(i="i1", U="u1", I="i2", l="i4", L="i8", d="f4", D="f8", C="i1").items()
-}
+_KINDS = {b"i": "i1", b"U": "u1", b"C": "i1", b"I": "i2", b"l": "i4", b"L": "i8", b"d": "f4", b"D": "f8"}
+_NUMBERS = {marker: np.dtype(f">{kind}") for marker, kind in _KINDS.items()}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 

@@ -53,10 +53,20 @@ def read(data: bytes, hints: ModelHints) -> BoosterFacts:
     )
 
 
-def lacks_levels(booster: Any) -> bool:
-    if "c" not in (booster.feature_types or []):
-        return False
-    return not all(_categoricals(ubjson.loads(bytes(booster.save_raw("ubj")))).values())
+def lost_levels(document: Document) -> list[str]:
+    """The features whose levels an estimator cannot match. Releases that garble them agree with each other."""
+    learner, (older, newer) = document["learner"], sorted([list(document["version"]), _running()])
+    if _model(learner).get("cats", {}).get("enc") and newer < _WRITES_LEVELS_WHOLE:
+        return []
+    categoricals = _categoricals(document | {"version": older})
+    return [learner["feature_names"][at] for at, levels in categoricals.items() if not levels]
+
+
+def ask_for_lost_levels(names: list[str]) -> UnusableModel:
+    return ask_for_levels(
+        f"The file does not say what the categories of {listed(names)} are: XGBoost stores none before 3.1, "
+        "and garbles those that are not ASCII before 3.4."
+    )
 
 
 def checked_document(data: bytes) -> Document:
@@ -92,12 +102,16 @@ def checked_document(data: bytes) -> Document:
 
 def _check_release(saved: list[int], is_dart: bool) -> None:
     """XGBoost skips what it does not know in a later release's file. DART's weights moved in 3.3, and again in 3.4."""
-    running = library("xgboost").__version__
-    if saved > [int(number) for number in running.split(".")[:2]] and (is_dart or saved > _NEWEST_COMPARED):
+    if saved > _running() and (is_dart or saved > _NEWEST_COMPARED):
+        running = library("xgboost").__version__
         raise UnusableModel(
-            f"The model was saved by XGBoost {saved[0]}.{saved[1]}, and this is {running}, under which it could predict "
-            f"something else. Upgrade XGBoost here, or fit the model under {running}."
+            f"The model was saved by XGBoost {saved[0]}.{saved[1]}, and this is {running}, under which it could "
+            f"predict something else. Upgrade XGBoost here, or fit the model under {running}."
         )
+
+
+def _running() -> list[int]:
+    return [int(number) for number in library("xgboost").__version__.split(".")[:2]]
 
 
 def _model(learner: Document) -> Document:
@@ -136,10 +150,7 @@ def _check_tree(tree: Document, n_features: int) -> None:
 def _levels(document: Document, names: list[str], hinted: Levels) -> Levels:
     merged = merged_levels(_categoricals(document), hinted)
     if unknown := [names[at] for at, levels in merged.items() if not levels]:
-        raise ask_for_levels(
-            f"The file does not say what the categories of {listed(unknown)} are: XGBoost stores none before 3.1, "
-            "and garbles those that are not ASCII before 3.4."
-        )
+        raise ask_for_lost_levels(unknown)
     return merged
 
 
@@ -161,4 +172,4 @@ def _stored_levels(stored: Document, whole: bool) -> list[Label]:
     text = values.astype(np.uint8).tobytes()
     if not (whole or text.isascii()):
         return []
-    return [text[start:stop].decode() for start, stop in pairwise(stored["offsets"])]
+    return [text[start:stop].decode(errors="replace") for start, stop in pairwise(stored["offsets"])]
