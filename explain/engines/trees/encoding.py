@@ -41,7 +41,7 @@ class Encoding:
         return filled
 
     def _coded(self, inputs: Any) -> Floats:
-        cells = inputs.iloc if isinstance(inputs, pd.DataFrame) else np.asarray(inputs)
+        cells: Any = inputs.iloc if isinstance(inputs, pd.DataFrame) else np.asarray(inputs)
         coded = np.empty((len(inputs), self.n_columns), self.precision)
         numeric = [column for column in range(self.n_columns) if column not in self.levels]
         coded[:, numeric] = _numbers(cells[:, numeric], self.precision)
@@ -61,7 +61,7 @@ class Imported(NamedTuple):
 
 
 def categorical_columns(inputs: Any) -> list[int]:
-    dtypes = inputs.dtypes if isinstance(inputs, pd.DataFrame) else []
+    dtypes: Any = inputs.dtypes if isinstance(inputs, pd.DataFrame) else []
     return [column for column, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)]
 
 

@@ -7,9 +7,14 @@ They are written in LLVM's portable vector types, which it lowers to whatever th
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numba
+import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
+
+from explain.values import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,10 +23,27 @@ WORD = 64
 PICKS = 10
 
 
+def kernel(function: Function) -> Function:
+    """Compiles a function that Python calls."""
+    return _compiled(function, nogil=True, cache=True)
+
+
 def inlined(function: Function) -> Function:
-    """Compiles a piece of a kernel. It may not allocate, which spares it from counting references to arrays."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, njit(forceinline=True, error_model="numpy", **options)(function))
+    """Compiles a piece of a kernel."""
+    return _compiled(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    # Without Numba's runtime, the code cannot allocate, and is spared from counting references to arrays.
+    options |= {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def aligned_zeros(n_lines: int, length: int) -> Floats:
+    """A matrix that starts on a cache line, so that a vector is read from one line and not from two."""
+    padded = np.zeros(n_lines * length + 8)
+    start = -padded.ctypes.data % 64 // padded.itemsize
+    return padded[start : start + n_lines * length].reshape(n_lines, length)
 
 
 def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,7 +52,7 @@ def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any, width: int) -> Any:
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
-    return builder.bitcast(first, ir.VectorType(ir.DoubleType(), width).as_pointer())
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), width).as_pointer())
 
 
 def _repeated(builder: Any, value: Any, width: int) -> Any:
@@ -92,3 +114,29 @@ def add_where(_: Any, sums: Any, at: Any, bits: Any, amount: Any) -> Any:
         builder.store(builder.select(chosen, after, before), pointer, align=8)
 
     return types.void(sums, types.int64, types.uint64, types.float64), generate
+
+
+@_operation
+def can_compress(_: Any) -> Any:
+    """Whether `write_positions` is a single instruction here. Elsewhere it is slower than a loop over the bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.IntType(1)("+avx512vbmi2" in context.codegen().magic_tuple()[2])
+
+    return types.boolean(), generate
+
+
+@_operation
+def write_positions(_: Any, positions: Any, at: Any, bits: Any, offset: Any) -> Any:
+    """Writes `offset` plus the position of each bit that is on, and then filler, to `WORD` 16-bit places."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        narrow, wide, flags = (ir.VectorType(ir.IntType(size), WORD) for size in (8, 16, 1))
+        kind = ir.FunctionType(narrow, [narrow, flags, narrow])
+        compress = cgutils.get_or_insert_function(builder.module, kind, f"llvm.experimental.vector.compress.v{WORD}i8")
+        counting = narrow(list(range(WORD)))
+        kept = builder.call(compress, [counting, builder.bitcast(args[2], flags), counting])
+        shifted = builder.add(builder.zext(kept, wide), _repeated(builder, builder.trunc(args[3], wide.element), WORD))
+        builder.store(shifted, _vector_at(context, builder, positions, args[0], args[1], WORD), align=2)
+
+    return types.void(positions, types.int64, types.uint64, types.int64), generate

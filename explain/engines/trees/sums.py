@@ -10,11 +10,12 @@ Numba's cache watches this file alone: after changing `walk.py` or `simd.py`, to
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.simd import PICKS, add_where, count_bits, inlined, lowest_bit
+from explain.engines.trees.simd import PICKS, add_where, count_bits, inlined, kernel, lowest_bit, within
 from explain.engines.trees.walk import (
+    NO_STEP,
     NO_SWAP,
     ONE,
     Scratch,
@@ -75,19 +76,37 @@ def run_edges(tile: Tile, swap: int, lanes: Any) -> Any:
 
 @inlined
 def add_to_grid(
-    tile: Tile, scratch: Scratch, sums: Sums, party: Any, count: int, margin: int, k: int, value: float
+    tile: Tile, scratch: Scratch, party: Any, count: int, changes: Floats, own: Floats, leaf: float
 ) -> None:
     edges, sign = run_edges(tile, party.swap, scratch.steps[uint64(party.step)].lanes), 1.0
     while edges:
         lane = tile.first_lane[uint64(party.swap)] + lowest_bit(edges)
-        for index in range(count):
-            row = scratch.listed[index]
-            sums.lanes[uint64(margin), uint64(lane), row] += sign * (value - sums.own_leaves[uint64(k), row])
+        for row in scratch.listed[:count]:
+            changes[uint64(lane), row] += sign * (leaf - own[row])
         edges, sign = edges & (edges - ONE), -sign
 
 
 @inlined
-def add_strays(forest: Forest, tile: Tile, scratch: Scratch, sums: Sums, margin: int, end: int) -> None:
+def add_to_picks(
+    forest: Forest, tile: Tile, scratch: Scratch, party: Any, count: int, changes: Floats, own: Floats, leaf: float
+) -> None:
+    step, start = scratch.steps[uint64(party.step)], party.swap * changes.shape[1]
+    split = forest.nodes[uint64(step.split)]
+    if step.earlier != NO_STEP or split.set_size:
+        for row in scratch.listed[:count]:
+            lanes = picks_passing(forest, tile, scratch, party.step, row)
+            add_where(changes, start + row * PICKS, lanes, leaf - own[row])
+        return
+    # Most chains are one range of one number. Reading it once saves a fifth of the time.
+    at = tile.slot_of[uint64(split.column)] * tile.alternatives.shape[1]
+    low, high, missing = step.low, step.high, step.missing
+    for row in scratch.listed[:count]:
+        lanes = within(tile.alternatives, at + row * PICKS, low, high, missing)
+        add_where(changes, start + row * PICKS, lanes, leaf - own[row])
+
+
+@inlined
+def add_changes(forest: Forest, tile: Tile, scratch: Scratch, sums: Sums, margin: int, end: int) -> None:
     leaf = 0
     for position in range(scratch.arrivals, end):
         party = scratch.parties[uint64(position)]
@@ -96,15 +115,11 @@ def add_strays(forest: Forest, tile: Tile, scratch: Scratch, sums: Sums, margin:
             continue
         count = list_members(scratch, position)
         for k in range(forest.values.shape[1]):
-            value = forest.values[uint64(leaf), k]
-            if not tile.has_picks:
-                add_to_grid(tile, scratch, sums, party, count, margin + k, k, value)
-                continue
-            start = ((margin + k) * sums.lanes.shape[1] + party.swap) * sums.lanes.shape[2]
-            for index in range(count):
-                row = np.int64(scratch.listed[index])
-                lanes = picks_passing(forest, tile, scratch, party.step, row)
-                add_where(sums.lanes, start + row * PICKS, lanes, value - sums.own_leaves[k, uint64(row)])
+            changes, own, value = sums.lanes[uint64(margin + k)], sums.own_leaves[k], forest.values[uint64(leaf), k]
+            if tile.has_picks:
+                add_to_picks(forest, tile, scratch, party, count, changes, own, value)
+            else:
+                add_to_grid(tile, scratch, party, count, changes, own, value)
 
 
 @inlined
@@ -157,7 +172,7 @@ def finish(forest: Forest, tile: Tile, sums: Sums, margin: int) -> None:
         own[row] = base + own[row] / divisor
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+@kernel
 def sum_trees(forest: Forest, tile: Tile, scratch: Scratch, sums: Sums) -> bool:
     """Fills `sums`, or gives False if `scratch` is too small."""
     for tree in range(len(forest.first_margin)):
@@ -168,7 +183,7 @@ def sum_trees(forest: Forest, tile: Tile, scratch: Scratch, sums: Sums) -> bool:
             add_counts(forest, tile, scratch, sums, margin, end)
         else:
             add_own_leaves(forest, scratch, sums, margin, end)
-            add_strays(forest, tile, scratch, sums, margin, end)
+            add_changes(forest, tile, scratch, sums, margin, end)
     for margin in range(len(forest.base)):
         finish(forest, tile, sums, margin)
     return True

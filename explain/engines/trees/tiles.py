@@ -7,13 +7,14 @@ import numpy as np
 
 from explain.engines.base import Swap
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.simd import PICKS, WORD
+from explain.engines.trees.simd import PICKS, WORD, aligned_zeros
 from explain.engines.trees.sums import tile_margins
 from explain.engines.trees.walk import NO_SWAP, Tile
 from explain.values import Bools, Floats, Ints
 
-# Larger tiles share the cost of visiting a node among more rows; smaller ones keep their sums in the CPU's cache.
-TILE_ROWS = 512
+# A larger tile shares the cost of visiting a node among more rows, unless the trees are so large that few get there.
+TILE_ROWS, SMALL_TILE_ROWS = 1024, 256
+LARGE_TREE_NODES = 30_000
 MOST_TILE_CELLS = 1 << 22
 
 
@@ -46,14 +47,17 @@ class Plan:
 
     def blocks(self, n_rows: int, is_mean: bool = False) -> Iterator[slice]:
         """Tiles of about one size. No rows make one empty tile."""
-        most = 4 * TILE_ROWS if is_mean else min(TILE_ROWS, MOST_TILE_CELLS // max(1, self.cells_per_row))
+        is_large = len(self.forest.nodes) > LARGE_TREE_NODES * len(self.forest.first_margin)
+        most = SMALL_TILE_ROWS if is_large else TILE_ROWS
+        if not is_mean:
+            most = min(most, MOST_TILE_CELLS // max(1, self.cells_per_row))
         n_tiles = max(1, round(n_rows / max(most, WORD)))
         size = WORD * max(1, -(-n_rows // (n_tiles * WORD)))
         return (slice(start, min(start + size, n_rows)) for start in range(0, max(1, n_rows), size))
 
     def own_margins(self, cases: Floats) -> Floats:
         no_swaps = self._template(self._new_pass(has_picks=False))
-        tiles = (_with_rows(no_swaps, cases[block]) for block in self.blocks(len(cases), is_mean=True))
+        tiles = (_with_rows(no_swaps, cases[block]) for block in self.blocks(len(cases)))
         return np.concatenate([tile_margins(self.forest, tile).own.T for tile in tiles])
 
     def margins(self, cases: Floats, block: slice, is_mean: bool = False) -> list[Floats]:
@@ -103,6 +107,6 @@ def joined(pieces: Sequence[Floats], axis: int) -> Floats:
 
 
 def _with_rows(template: Tile, rows: Floats) -> Tile:
-    columns = np.zeros((len(template.swap_of), -(-len(rows) // WORD) * WORD))
+    columns = aligned_zeros(len(template.swap_of), -(-len(rows) // WORD) * WORD)
     columns[:, : len(rows)] = rows.T
     return template._replace(columns=columns, n_rows=len(rows))

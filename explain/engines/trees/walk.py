@@ -16,13 +16,24 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.simd import PICKS, WORD, above, at_most, count_bits, inlined, lowest_bit, within
+from explain.engines.trees.simd import (
+    PICKS,
+    WORD,
+    above,
+    at_most,
+    can_compress,
+    count_bits,
+    inlined,
+    lowest_bit,
+    within,
+    write_positions,
+)
 from explain.values import Floats, Ints
 
 NONE, ONE, ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
 NO_SWAP = NO_STEP = -1
 # A row's few picks reach few of the leaves below many splits on one swap. From this many on, the rest are dropped.
-STEPS_BEFORE_PRUNING = 4
+STEPS_BEFORE_PRUNING = 6
 
 # The first party at a node has no swap, and its `step` is that node.
 PARTY = np.dtype([("swap", "i4"), ("step", "i4")])
@@ -73,7 +84,8 @@ class Scratch(NamedTuple):
     visits: NDArray[np.void]
     sides: NDArray[np.uint64]
     """`[visit, word]`: the rows whose own values lead there from its parent."""
-    listed: NDArray[np.uint32]
+    listed: NDArray[np.uint16]
+    """The rows of one party."""
 
 
 def make_scratch(forest: Forest, tile: Tile, room: int) -> Scratch:
@@ -86,7 +98,7 @@ def make_scratch(forest: Forest, tile: Tile, room: int) -> Scratch:
         np.empty(np.diff(forest.roots).max(), STEP),
         np.empty(n_levels, VISIT),
         np.empty((n_levels, n_words), np.uint64),
-        np.empty((n_words + 1) * WORD, np.uint32),
+        np.empty((n_words + 1) * WORD, np.uint16),
     )
 
 
@@ -102,6 +114,9 @@ def list_members(scratch: Scratch, party: int) -> int:
     for word in range(scratch.members.shape[1]):
         bits, at = scratch.members[uint64(party), word], count
         count += count_bits(bits)
+        if can_compress():
+            write_positions(scratch.listed, at, bits, word * WORD)
+            continue
         while True:
             # Writing a few too many is cheaper than a branch that cannot be predicted.
             for _ in range(4):
@@ -212,7 +227,7 @@ def add_strays(forest: Forest, tile: Tile, scratch: Scratch, visit: Any, side: i
     scratch.parties[uint64(to)].step = step
     if tile.has_picks and taken.count >= STEPS_BEFORE_PRUNING:
         for index in range(list_members(scratch, to)):
-            row = np.int64(scratch.listed[index])
+            row = int(scratch.listed[index])
             is_lost = not picks_passing(forest, tile, scratch, step, row)
             members[uint64(to), uint64(row >> 6)] ^= uint64(is_lost) << uint64(row & 63)
 
