@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from explain.errors import UnreadableTable
 from explain.tables.column import Column, encode, whole
 from explain.tables.dates import parse_dates
-from explain.tables.numbers import EITHER, any_match, parse_numbers, plain_integers, shown_mark
+from explain.tables.numbers import EITHER, any_match, nan_to_null, parse_numbers, plain_integers, shown_mark
 from explain.tables.reading import MISSING, DateOrder, Mark
 
 # Among numbers or dates these can only be gaps. In a column of text they may be levels, so there they stay.
@@ -45,7 +45,9 @@ class Style:
 
 
 def from_cells(cells: pa.ChunkedArray, style: Style) -> Column:
-    """`cells` holds text, with nulls for the empty ones."""
+    """`cells` holds text, with nulls for the empty ones, or else doubles that the reader has parsed."""
+    if pa.types.is_floating(cells.type):
+        return Column(nan_to_null(whole(cells)))
     if len(cells) > LONG and (numbers := _long_numbers(cells, style)) is not None:
         return numbers
     distinct, codes = encode(cells)
@@ -61,6 +63,8 @@ def as_text(cells: pa.ChunkedArray, missing: Sequence[str] = ()) -> Column:
 
 def decimal_of(columns: Sequence[pa.ChunkedArray], separator: str | None = None) -> Mark | None:
     """The decimal mark that the file shows. A point is taken for granted, except between semicolons."""
+    if any(pa.types.is_floating(cells.type) for cells in columns):
+        return "."
 
     def spellings(n_rows: int | None) -> list[pa.Array]:
         distinct = (pc.utf8_trim_whitespace(cells[:n_rows].unique()) for cells in columns)

@@ -67,7 +67,7 @@ def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]
 
 def _ends_in_total(columns: list[pa.ChunkedArray], style: Style) -> bool:
     """Whether the last row calls itself a total, and is the sum of some column."""
-    if not any(len(cells) > 2 and TOTAL.fullmatch(cells[-1].as_py() or "") for cells in columns):
+    if not any(len(cells) > 2 and TOTAL.fullmatch(str(cells[-1])) for cells in columns):
         return False
     typed = (from_cells(cells, style).series() for cells in columns if cells[-1].is_valid)
     numbers = (series.astype(float) for series in typed if series.dtype.kind in "if")

@@ -23,12 +23,16 @@ def parse_numbers(cells: pa.Array, decimal: Mark | None) -> pa.Array | None:
     if doubles is None:
         return None
     if not (all_match(cells[:100], r"^[+-]?\d+$") and all_match(cells, r"^[+-]?\d+$")):
-        gaps = pc.is_nan(doubles)
-        return pc.if_else(gaps, None, doubles) if pc.any(gaps).as_py() else doubles
+        return nan_to_null(doubles)
     try:
         return pc.ascii_ltrim(cells, "+").cast(pa.int64())
     except pa.ArrowInvalid:
         return None  # Past 64 bits they are keys, which a double would round.
+
+
+def nan_to_null(doubles: pa.Array) -> pa.Array:
+    gaps = pc.is_nan(doubles)
+    return pc.if_else(gaps, None, doubles) if pc.any(gaps).as_py() else doubles
 
 
 def plain_integers(cells: pa.ChunkedArray) -> pa.Array | None:

@@ -110,6 +110,15 @@ def test_long_columns_of_integers_keep_their_values_and_spellings(read_cells, la
     assert listed(table.written("x")[:4]) == [str(largest), str(-largest), None, "0"]
 
 
+@pytest.mark.parametrize("last", ["", "nan", "NA", "#N/A", "broken"])
+def test_a_long_column_of_measurements_may_end_in_anything(read_cells, last):
+    numbers = np.random.default_rng(0).normal(size=LONG * 3 // 2).tolist()
+    table = read_cells([*numbers, last], ";")
+    expected = [*map(str, numbers), last] if last == "broken" else [*numbers, None]
+    assert listed(table.column("x")) == expected
+    assert table.info.column("x").n_missing == (last != "broken")
+
+
 @pytest.mark.parametrize("count", [1000, LONG + 1])
 @pytest.mark.parametrize("mark", ".,")
 def test_numbers_are_the_correctly_rounded_doubles(read_cells, count, mark):

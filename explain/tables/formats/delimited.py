@@ -30,7 +30,7 @@ def read_delimited(data: pa.Buffer, overrides: Reading, limits: Limits) -> tuple
     layout = find_layout(list(dialect.rows(sample, strict=False)), overrides)
     limits.check_shape(0, layout.first.extent)
     start = len("".join(lines[: layout.body[0].line - 1]).encode())
-    columns = read_body(data[start:], dialect, layout, limits)
+    columns = read_body(data[start:], dialect, layout, overrides, limits)
     decimal = overrides.decimal or decimal_of(columns, dialect.separator)
     style = Style(decimal, overrides.date_order, overrides.missing, padded=_is_padded(layout.body))
     table, reading = to_table(layout, columns, overrides, style)

@@ -1,6 +1,7 @@
 """Cuts delimited text into cells: by Arrow where the rows are tidy, and else row by row."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -11,13 +12,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from explain.errors import UnreadableTable
+from explain.tables.cells import LONG
 from explain.tables.layout import Layout, Row
-from explain.tables.reading import Limits
+from explain.tables.reading import Limits, Reading
 from explain.tables.text import as_cell, lines_of
 
 # A block stays in the processor's cache while it is cut up.
 BLOCK_BYTES = 2**20
 EXCEL_BLOCK = 16
+PRECISE = re.compile(r"-?(0|[1-9]\d*)\.\d{4,}(e[+-]?\d+)?")
+PLAIN = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -43,16 +47,34 @@ class Dialect:
             ) from None
 
 
-def read_body(data: pa.Buffer, dialect: Dialect, layout: Layout, limits: Limits) -> list[pa.ChunkedArray]:
-    """The columns as text, with nulls for empty cells."""
+def read_body(
+    data: pa.Buffer, dialect: Dialect, layout: Layout, overrides: Reading, limits: Limits
+) -> list[pa.ChunkedArray]:
+    """The columns as text, with nulls for empty cells. Long columns of measurements may be doubles already."""
     first, width = layout.first, len(layout.body[0].cells)
     if not dialect.skips_spaces and first.extent <= width <= limits.columns + 1:
-        columns = _by_arrow(data, dialect.separator, width, limits)
+        types, columns = [pa.string()] * width, None
+        if (quick := _quick_types(data, layout.body, overrides)) != types:
+            columns = _by_arrow(data, dialect.separator, quick, limits)
+        if not columns or len(columns[0]) <= LONG:
+            columns = _by_arrow(data, dialect.separator, types, limits)
         if columns and all(cells.null_count == len(cells) for cells in columns[len(first.cells) :]):
             return columns
     # Arrow takes no untidy row, and cannot say on which line it met one.
     rows = _fitted(dialect.rows(lines_of(data), layout.body[0].line), first)
     return _collect(_batches_by_row(rows, len(first.cells)), limits)
+
+
+def _quick_types(data: pa.Buffer, sample: list[Row], overrides: Reading) -> list[pa.DataType]:
+    """Doubles where a long file's first rows show measurements, whose text would take three times the memory."""
+    row_size = sum(len(cell) + 1 for row in sample for cell in row.cells) / len(sample)
+    is_suited = data.size > 1.1 * LONG * row_size and overrides.decimal != "," and overrides.missing is None
+
+    def is_measured(position: int) -> bool:
+        cells = [cell for row in sample for cell in row.cells[position : position + 1] if cell]
+        return all(map(PLAIN.fullmatch, cells)) and len(set(filter(PRECISE.fullmatch, cells))) > 0.75 * len(sample)
+
+    return [pa.float64() if is_suited and is_measured(at) else pa.string() for at in range(len(sample[0].cells))]
 
 
 def _collect(batches: Iterable[pa.RecordBatch], limits: Limits) -> list[pa.ChunkedArray]:
@@ -64,14 +86,20 @@ def _collect(batches: Iterable[pa.RecordBatch], limits: Limits) -> list[pa.Chunk
     return list(pa.Table.from_batches(kept).columns)
 
 
-def _by_arrow(data: pa.Buffer, separator: str, width: int, limits: Limits) -> list[pa.ChunkedArray] | None:
+def _by_arrow(
+    data: pa.Buffer, separator: str, types: list[pa.DataType], limits: Limits
+) -> list[pa.ChunkedArray] | None:
+    width = len(types)
     names = [str(position) for position in range(width)]
     has_quotes = any(_counts(data, '"'))
     options = (
         pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES * min(1 + width // 100, 32)),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
         pyarrow.csv.ConvertOptions(
-            check_utf8=False, column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            check_utf8=False,
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=[""],
+            strings_can_be_null=True,
         ),
     )
     try:
