@@ -66,7 +66,7 @@ class Service:
         if self.dispatcher.draining:
             return "The server is shutting down."
         if not self.pool.ready:
-            return "The workers are starting."
+            return "The workers have not started yet."
         return "The demo is being stored." if self._demo_missing else None
 
     async def submit(self, body: bytes, idempotency_key: str | None, seconds: float) -> JobRecord:

@@ -62,6 +62,10 @@ class Unavailable(ExplainError):
     code = "unavailable"
 
 
+class DatabaseUnavailable(Unavailable):
+    """It passes, so it fails no job."""
+
+
 class StorageFull(ExplainError):
     code = "storage-full"
 

@@ -23,7 +23,6 @@ STATUSES = {
     "unsupported-media-type": 415,
     "queue-full": 429,
     "internal-error": 500,
-    "worker-crashed": 500,
     "interrupted": 503,
     "unavailable": 503,
     "storage-full": 507,

@@ -1,6 +1,9 @@
 """What commands share."""
 
 import argparse
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -8,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from explain.errors import InvalidRequest
 
 if TYPE_CHECKING:
+    from service.runtimes import Runtimes
     from service.settings import Settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -42,3 +46,16 @@ def settings_of(options: argparse.Namespace) -> "Settings":
         name, reason = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
         source = f"--{name.replace('_', '-')}" if name in flags else f"EXPLAIN_{name.upper()}"
         raise InvalidRequest(f"{source}: {reason}.") from None
+
+
+def runtimes_of(options: argparse.Namespace) -> "Runtimes":
+    from service.runtimes import Runtimes
+
+    return Runtimes(settings_of(options).runtimes_dir)
+
+
+def run_on(runtime: Path, *arguments: str) -> int:
+    """Run a command again under another scikit-learn, and return its exit code."""
+    path = os.pathsep.join(filter(None, [str(runtime), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-P", "-m", "service.cli", *arguments]
+    return subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, check=False).returncode

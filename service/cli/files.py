@@ -1,17 +1,11 @@
 """`explain convert` and `explain runtimes`."""
 
-import os
-import subprocess
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from explain.errors import InvalidRequest
-from service.cli.common import Commands, add_command, add_data_dir, settings_of
-
-if TYPE_CHECKING:
-    from service.runtimes import Runtimes
+from service.cli.common import Commands, add_command, add_data_dir, run_on, runtimes_of
 
 
 def add_commands(commands: Commands) -> None:
@@ -42,10 +36,10 @@ def convert(options: Namespace) -> int:
     try:
         save.convert(options.source, options.destination)
     except OtherRelease as error:
-        runtime = _runtimes(options).path_for(error.release)
+        runtime = runtimes_of(options).path_for(error.release)
         if runtime is None or str(runtime) in sys.path:  # its parts were saved by different releases
             raise
-        return _run_on(runtime, "convert", "--", str(options.source), str(options.destination))
+        return run_on(runtime, "convert", "--", str(options.source), str(options.destination))
     print(f"Wrote {options.destination}")
     return 0
 
@@ -53,24 +47,12 @@ def convert(options: Namespace) -> int:
 def add_runtimes(options: Namespace) -> None:
     """Install releases now, for a server that will have no network."""
     for release in options.releases:
-        folder = _runtimes(options).path_for(release)
+        folder = runtimes_of(options).path_for(release)
         print(f"scikit-learn {release}: {folder or 'installed with the service'}")
 
 
 def list_runtimes(options: Namespace) -> None:
     """List the releases that need no download."""
-    runtimes = _runtimes(options)
+    runtimes = runtimes_of(options)
     for release in runtimes.installed():
         print(f"{release} (installed with the service)" if release == runtimes.default else release)
-
-
-def _runtimes(options: Namespace) -> "Runtimes":
-    from service.runtimes import Runtimes
-
-    return Runtimes(settings_of(options).runtimes_dir)
-
-
-def _run_on(runtime: Path, *arguments: str) -> int:
-    path = os.pathsep.join(filter(None, [str(runtime), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-P", "-m", "service.cli", *arguments]
-    return subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, check=False).returncode

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from service.errors import InternalError, StorageFull, Unavailable, explained
+from service.errors import DatabaseUnavailable, InternalError, StorageFull, explained
 from service.jobs.execution import Execution
 from service.jobs.work import Stopped, Ticket, Workers
 from service.problems import Problem
@@ -128,9 +128,11 @@ class Dispatcher:
         try:
             request = JobRequest.model_validate_json(attempt.job.request)
             return Execution(request, *self._catalog.inputs(request)).run(self._workers, attempt.ticket)
-        except (Stopped, Unavailable):
+        except (Stopped, DatabaseUnavailable):
             raise
         except Exception as error:
+            if attempt.ticket.stopped:  # its inputs may have been deleted since
+                raise Stopped from None
             cause = explained(error)
             if isinstance(cause, InternalError):
                 log.error("A job met an unexpected error", extra={"job_id": attempt.job.id, "trace": cause.trace})

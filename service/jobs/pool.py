@@ -75,7 +75,7 @@ class Pool:
         self._batches: list[Batch] = []
         self._served: WeakKeyDictionary[Ticket, float] = WeakKeyDictionary()
         self._level = 0.0  # where a new ticket starts, so that a stream of them cannot starve an old one
-        self._started = self._closed = False
+        self._closed = False
 
     def __enter__(self) -> "Pool":
         for thread in self._threads:
@@ -94,9 +94,8 @@ class Pool:
 
     @property
     def ready(self) -> bool:
-        """Every child has started once. Replacing one later does not stop jobs from being taken."""
-        self._started = self._started or all(worker.supervisor.ready for worker in self._workers)
-        return self._started
+        """Every child has started. Replacing one later does not count against this, unless that fails."""
+        return all(worker.supervisor.working for worker in self._workers)
 
     @property
     def busy(self) -> int:

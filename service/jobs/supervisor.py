@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from service.errors import OutOfMemory, WorkerCrashed
+from service.errors import OutOfMemory, Unavailable, WorkerCrashed
 from service.jobs.process import Child
 from service.jobs.work import Task
 from service.runtimes import Runtimes
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 WATCH_SECONDS = 0.05
 GRACE_SECONDS = 0.4
 """An unwanted task gets this long to end by itself, since a new child takes seconds to start and is cold."""
+FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
+"""A task is not to blame for these exits, so it is tried again."""
 MOST_KILLS = 4
 MOST_OTHER_RUNTIMES = 3
 RUNTIME_IDLE_SECONDS = 900
@@ -34,6 +36,8 @@ class Supervisor:
     def __init__(self, files: Files, runtimes: Runtimes, memory: int) -> None:
         self._files, self._runtimes, self._memory = files, runtimes, memory
         self._children: dict[str, Child] = {}
+        self.working = False
+        """Its usual child has started, and did so the last time that it had to."""
 
     @property
     def ready(self) -> bool:
@@ -53,8 +57,11 @@ class Supervisor:
                 self._end(release)
         try:
             self._ready_child(self._runtimes.default, check)
+            self.working = True
         except Died:
-            log.error("A worker died while starting", extra={"exit_code": self._end(self._runtimes.default, 1)})
+            code = self._end(self._runtimes.default, patience=1)
+            self.working = self.working and code in FROM_OUTSIDE
+            log.error("A worker died while starting", extra={"exit_code": code})
 
     def run(self, task: Task, check: Callable[[], None]) -> Any:
         """The task's answer. `check` is called while waiting, and raises when the task must stop."""
@@ -65,10 +72,12 @@ class Supervisor:
             try:
                 return self._ask(release, message, task, check)
             except Died:
-                code = self._end(release, patience=1)
+                had_started, code = self._children[release].ready, self._end(release, patience=1)
             log.warning("A worker died", extra={"exit_code": code})
-            if code not in (-signal.SIGKILL, -signal.SIGTERM):  # only these come from outside, and are worth a retry
+            if code not in FROM_OUTSIDE:
                 break
+        if not had_started:
+            raise Unavailable(f"A worker for scikit-learn {release} could not start. The server's log says why.")
         raise WorkerCrashed(_cause_of_death(code))
 
     def close(self) -> None:
@@ -143,4 +152,4 @@ def _cause_of_death(code: int) -> str:
     if code == -signal.SIGKILL:
         return f"The worker was killed {MOST_KILLS} times, most likely because the machine ran out of memory."
     cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-    return f"The worker crashed ({cause}). Check that the model predicts where it was made, and save it again."
+    return f"The worker crashed ({cause}). The model or table file may be damaged: save it again, and upload that."

@@ -24,7 +24,7 @@ from service.uploads import Arrival
 models = APIRouter(prefix="/v1/models", tags=["Models"])
 datasets = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
-REFUSALS = problems(400, 413, 415, 500, 503, 507)
+REFUSALS = problems(400, 413, 415, 503, 507)
 
 
 @asynccontextmanager
@@ -61,7 +61,8 @@ async def upload_model(request: Request, service: TheService, idempotency_key: I
 
 @models.get("", response_model=Page[StoredModel])
 async def list_models(service: TheService, query: ByName) -> Response:
-    return json_response(await asyncio.to_thread(service.catalog.page, StoredModel, **dict(query)))
+    page = await asyncio.to_thread(service.catalog.page, StoredModel, query.limit, query.cursor, query.name)
+    return json_response(page)
 
 
 @models.get("/{model_id}", response_model=StoredModel, responses=problems(404))
@@ -96,7 +97,8 @@ async def upload_dataset(request: Request, service: TheService, idempotency_key:
 
 @datasets.get("", response_model=Page[Dataset])
 async def list_datasets(service: TheService, query: ByName) -> Response:
-    return json_response(await asyncio.to_thread(service.catalog.page, Dataset, **dict(query)))
+    page = await asyncio.to_thread(service.catalog.page, Dataset, query.limit, query.cursor, query.name)
+    return json_response(page)
 
 
 @datasets.get("/{dataset_id}", response_model=Dataset, responses=problems(404))

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from service.errors import StorageFull, Unavailable
+from service.errors import DatabaseUnavailable, StorageFull
 
 ADVISORY_LOCK = 0x6578706C  # any number that the replicas share
 POSTGRESQL_DISK_FULL = "53100"
@@ -24,6 +24,7 @@ class Database:
         # SQLite's own writers take turns by sleeping for milliseconds; a lock passes the turn on at once.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
         if self._is_sqlite:
+            Path(str(self.engine.url.database)).touch(0o600)
             sa.event.listen(self.engine, "connect", _configure_sqlite)
 
     @contextmanager
@@ -58,8 +59,8 @@ class Database:
             command.upgrade(config, "head")
 
     def page(
-        self, query: sa.Select[Any], serial: sa.Column[Any], limit: int, cursor: str | None
-    ) -> tuple[Sequence[sa.Row[Any]], str | None]:
+        self, query: sa.Select[*tuple[Any, ...]], serial: sa.Column[Any], limit: int, cursor: str | None
+    ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
         """The newest rows before `cursor`, and the cursor of the page after them."""
         if cursor is not None:
             query = query.where(serial < sa.literal(int(cursor), sa.BigInteger))
@@ -86,4 +87,4 @@ def _failures_explained() -> Iterator[None]:
         sqlite_code, state = getattr(error.orig, "sqlite_errorcode", None), getattr(error.orig, "sqlstate", None)
         if sqlite_code == sqlite3.SQLITE_FULL or state == POSTGRESQL_DISK_FULL:
             raise StorageFull from error
-        raise Unavailable(f"The database cannot be used just now: {error.orig}") from error
+        raise DatabaseUnavailable(f"The database cannot be used just now: {error.orig}") from error

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -17,10 +18,11 @@ class Files:
     def __init__(self, data_dir: Path, url: str | None = None) -> None:
         self.folder, self._staging = data_dir / "files", data_dir / "staging"
         shutil.rmtree(self._staging, ignore_errors=True)  # whatever a crash left half written
-        self._staging.mkdir(parents=True)
-        self.folder.mkdir(exist_ok=True)
+        self._staging.mkdir(mode=0o700, parents=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         _sync(data_dir)
-        self._store, self._root = fsspec.url_to_fs(url) if url else (None, "")
+        shared: tuple[Any, str] = fsspec.url_to_fs(url) if url else (None, "")
+        self._store, self._root = shared
 
     @contextmanager
     def staging(self) -> Iterator[Path]:

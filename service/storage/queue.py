@@ -51,7 +51,9 @@ def _at_least(column: sa.Column[int], parameter: str) -> sa.ColumnElement[int]:
 
 # Statements on a job's usual path are built once: building one takes longer than running it.
 _record = [jobs.c[field.name] for field in fields(JobRecord) if field.name != "result"]
-_get = sa.select(*_record, results.c.json).outerjoin(results).where(jobs.c.id == sa.bindparam("job"))
+_get: sa.Select[*tuple[Any, ...]] = (
+    sa.select(*_record, results.c.json).outerjoin(results).where(jobs.c.id == sa.bindparam("job"))
+)
 _count = sa.select(sa.func.count()).where(jobs.c.status == sa.bindparam("status"))
 _insert = jobs.insert().values(status="queued", completed=0, total=0, attempt=0, interruptions=0).returning(*_record)
 _insert_inputs, _insert_result = job_inputs.insert(), results.insert()
@@ -200,5 +202,5 @@ def _repeated(connection: sa.Connection, request: JobRequest, key: str | None) -
     if key is None or (id := connection.scalar(sa.select(jobs.c.id).where(jobs.c.idempotency_key == key))) is None:
         return None
     job = _read(connection, id)
-    check_repeat(JobRequest.model_validate_json(job.request) == request)
+    check_repeat(job.request == request.model_dump_json())
     return job

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 import subprocess
 import sys
 import time
@@ -11,11 +12,15 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import psutil
+import sqlalchemy as sa
 
 from explain.models.files.save import dump_model
 
 ROOT = Path(__file__).parents[2]
 DEMO = {"model_ids": ["demo-forest"], "dataset_id": "demo-flats", "target": "rent"}
+
+SLOW = {"method": "permutation_importance", "n_repeats": 10_000}
+"""On the demo, this takes most of a minute."""
 
 
 def eventually(condition, seconds=60):
@@ -36,6 +41,16 @@ def environment(**settings):
     )
 
 
+def new_database():
+    """The URL of an empty database on the server that EXPLAIN_TEST_POSTGRESQL names; None where that is unset."""
+    if not (url := os.environ.get("EXPLAIN_TEST_POSTGRESQL")):
+        return None
+    name, engine = f"test_{secrets.token_hex(6)}", sa.create_engine(url, poolclass=sa.NullPool)
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    return engine.url.set(database=name).render_as_string(hide_password=False)
+
+
 class Server:
     """Keywords are settings, such as `job_timeout=2`. Use it in a `with`; `start` again after `stop` or `kill`."""
 
@@ -43,6 +58,8 @@ class Server:
         self.folder = Path(folder)
         self.data_dir = self.folder / "data"
         self.settings = {"data_dir": self.data_dir, "port": 0, "workers": 2, "drain_timeout": 0} | settings
+        if "database_url" not in settings and (url := new_database()):
+            self.settings["database_url"] = url
         self.process = self.http = None
 
     def __enter__(self):

@@ -1,0 +1,37 @@
+"""Tasks for a child to run in tests."""
+
+import os
+import time
+from pathlib import Path
+
+
+def process_id(shelf):
+    return os.getpid()
+
+
+def meet(folder, shelf):
+    """Return only once two children are here at the same time."""
+    Path(folder, str(os.getpid())).touch()
+    while len(list(Path(folder).iterdir())) < 2:
+        time.sleep(0.01)
+    return os.getpid()
+
+
+def spin(marker, shelf):
+    """One native call that never ends, and never lets another thread run."""
+    Path(marker).write_text(str(os.getpid()))
+    sum(range(10**18))
+
+
+def hoard(shelf):
+    kept = b"x" * 2**30
+    time.sleep(60)
+    return len(kept)
+
+
+def fail(shelf):
+    raise KeyError(str(6 * 7) + " is a private value")
+
+
+def fill_disk(shelf):
+    Path("/dev/full").write_bytes(b"x")

@@ -1,0 +1,183 @@
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from explain.errors import InvalidRequest
+from service.errors import NotFound, StorageFull
+from service.resources import Dataset, JobRequest, Progress
+from service.storage import schema
+from service.storage.catalog import Catalog
+from service.storage.database import Database
+from service.storage.files import Files
+from service.storage.queue import LEASE_SECONDS, MOST_INTERRUPTIONS, Queue
+from tests.service.server import new_database
+
+REQUEST = JobRequest(dataset_id="table", analysis={"method": "performance"})
+HALF, DONE = Progress(completed=5, total=10), Progress(completed=10, total=10)
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(new_database() or f"sqlite:///{tmp_path}/test.db")
+    database.migrate()
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def files(tmp_path):
+    return Files(tmp_path)
+
+
+@pytest.fixture
+def catalog(database, files):
+    return Catalog(database, files, "here")
+
+
+@pytest.fixture
+def queue(database, catalog, files):
+    store(catalog, files, "table")
+    return Queue(database, "here", capacity=100)
+
+
+@pytest.fixture
+def let_time_pass(monkeypatch):
+    def skip(seconds):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+    return skip
+
+
+def store(catalog, files, id):
+    dataset = Dataset(id=id, name=id, created_at=datetime.now(UTC), n_rows=1, columns=[], hash="abc", reading=None)
+    with files.staging() as folder:
+        (folder / "table").write_bytes(b"content")
+        return catalog.add(dataset, folder / "table")
+
+
+def add(queue):
+    return queue.add(secrets.token_hex(4), REQUEST)
+
+
+def test_the_migrations_build_the_schema_and_can_run_again(database):
+    database.migrate()
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_rivals_claim_each_job_exactly_once(queue):
+    ids = [add(queue).id for _ in range(30)]
+    assert queue.claim().id == ids[0]
+    with ThreadPoolExecutor(8) as threads:
+        claimed = [job.id for job in threads.map(lambda _: queue.claim(), range(40)) if job]
+    assert sorted(claimed) == sorted(ids[1:])
+
+
+def test_an_attempt_whose_lease_lapsed_can_write_nothing(database, queue, let_time_pass):
+    add(queue)
+    first, elsewhere = queue.claim(), Queue(database, "elsewhere", capacity=100)
+    elsewhere.recover(restarted=True)
+    assert queue.renew(first, HALF)
+    let_time_pass(LEASE_SECONDS + 1)
+    elsewhere.recover()
+    second = elsewhere.claim()
+
+    assert not queue.renew(first, DONE)
+    assert queue.finish(first, DONE, b"stale") is None
+    queue.release(first)
+    assert elsewhere.renew(second, Progress(completed=0, total=1))
+    assert (queue.get(first.id).completed, queue.get(first.id).total) == (5, 10)
+    assert elsewhere.finish(second, DONE, b"fresh") == queue.get(first.id)
+    assert queue.get(first.id).result == b"fresh"
+
+
+def test_a_canceled_job_takes_no_result(queue):
+    add(queue)
+    job = queue.claim()
+    queue.cancel(job.id)
+    assert queue.finish(job, DONE, b"late") is None
+    assert (queue.get(job.id).status, queue.get(job.id).result) == ("canceled", None)
+
+
+def test_a_job_that_servers_keep_dying_on_fails_but_orderly_stops_do_not_count(queue):
+    job = add(queue)
+    for _ in range(MOST_INTERRUPTIONS):
+        queue.release(queue.claim())
+        queue.claim()
+        assert queue.get(job.id).status == "running"
+        queue.recover(restarted=True)
+    assert queue.get(job.id).status == "failed"
+    assert "problem:interrupted" in queue.get(job.id).error
+
+
+def test_retention_deletes_only_jobs_that_ended_long_enough_ago(database, queue, let_time_pass):
+    old, recent, waiting = add(queue), add(queue), add(queue)
+    queue.finish(queue.claim(), DONE, b"old")
+    let_time_pass(100)
+    queue.finish(queue.claim(), DONE, b"recent")
+    queue.expire(age=50)
+    with pytest.raises(NotFound):
+        queue.get(old.id)
+    assert [queue.get(job.id).status for job in (recent, waiting)] == ["succeeded", "queued"]
+    with database.read() as connection:
+        assert connection.scalars(sa.select(schema.results.c.json)).all() == [b"recent"]
+
+
+def test_no_job_is_queued_on_a_deleted_input(catalog, queue):
+    catalog.delete(Dataset, "table")
+    with pytest.raises(InvalidRequest, match="no dataset"):
+        add(queue)
+
+
+def test_an_upload_that_a_crash_cut_short_is_never_seen_and_is_removed_at_the_next_start(database, catalog, files):
+    store(catalog, files, "table")
+    with database.write() as connection:
+        connection.execute(schema.uploads.update().values(state="arriving"))
+    assert catalog.find(Dataset, "table") is None
+    catalog.tidy()
+    Catalog(database, files, "elsewhere").tidy(restarted=True)
+    assert (files.folder / "abc").exists()
+    catalog.tidy(restarted=True)
+    assert not (files.folder / "abc").exists()
+
+
+def test_deleting_an_upload_never_takes_the_file_of_a_twin_that_is_arriving(catalog, files):
+    def come_and_go(number):
+        store(catalog, files, f"twin-{number}")
+        there = (files.folder / "abc").exists()
+        catalog.delete(Dataset, f"twin-{number}")
+        return there
+
+    with ThreadPoolExecutor(3) as threads:
+        assert all(threads.map(come_and_go, range(90)))
+    assert not list(files.folder.iterdir())
+
+
+def test_machines_share_files_through_a_storage_url(tmp_path):
+    here, there = (Files(tmp_path / name, f"file://{tmp_path}/shared") for name in ("here", "there"))
+    with here.staging() as folder:
+        (folder / "new").write_bytes(b"content")
+        here.put(folder / "new", "abc")
+    there.fetch("abc")
+    assert (there.folder / "abc").read_bytes() == b"content"
+    here.remove("abc")
+    assert not list((tmp_path / "shared").iterdir())
+
+
+def test_a_full_database_is_named_and_leaves_the_job_as_it_was(database, queue):
+    if database.engine.name != "sqlite":
+        pytest.skip("only SQLite can be given a size")
+    add(queue)
+    job = queue.claim()
+    with database.read() as connection:
+        connection.exec_driver_sql("PRAGMA max_page_count=100")
+    with pytest.raises(StorageFull):
+        queue.finish(job, DONE, bytes(2**20))
+    assert queue.get(job.id).status == "running"
