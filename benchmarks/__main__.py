@@ -1,0 +1,30 @@
+"""Prints the tables of docs/benchmarks.md. Run it on an idle machine."""
+
+import argparse
+import re
+from tempfile import TemporaryDirectory
+
+from benchmarks import comparison, scale
+from benchmarks.timing import machine
+from tests.service.server import Server
+
+SUITES = {suite.__name__: suite for suite in (comparison.models, comparison.methods, scale.cold, scale.million)}
+
+
+def main():
+    suites = "\n".join(f"  {name:12}{suite.__doc__}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=suites, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="by default, all of those below")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="rows whose subject and method match")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite is called {unknown.pop()}")
+
+    print(machine())
+    with TemporaryDirectory() as folder, Server(folder, demo=True, log_level="warning") as server:
+        for name in options.suites or SUITES:
+            SUITES[name](server, re.compile(options.only, re.IGNORECASE).search)
+
+
+if __name__ == "__main__":
+    main()

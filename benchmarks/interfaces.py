@@ -1,0 +1,43 @@
+"""The three ways to run a method."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from explain import Explainer
+from explain.methods import AnyMethod
+from explain.models.files.save import dump_model
+from tests.service.server import environment
+
+
+class Interfaces:
+    """One subject, uploaded to the server and saved for the command."""
+
+    def __init__(self, subject, server):
+        self.subject, self.server = subject, server
+        self.table = subject.table
+        self.model_file, self.table_file = server.folder / "model.skops", server.folder / "table.csv"
+        self.model_file.write_bytes(dump_model(subject.model))
+        self.table.to_csv(self.table_file, index=False)
+        self.stored = server.upload_model(self.model_file), server.upload_dataset(self.table_file)
+
+    def rest(self, analysis):
+        """From sending the job to having parsed its result, with the model already in the workers."""
+        return self.server.run(analysis, *self.stored, target="target")
+
+    def library(self, analysis):
+        """With a new Explainer, so that binding and the engine's check are counted."""
+        method = TypeAdapter(AnyMethod).validate_python(analysis)
+        return Explainer(self.subject.model, self.table, target="target").run(method)
+
+    def command(self, analysis):
+        """A new process, which imports everything and reads both files."""
+        words = [Path(sys.executable).with_name("explain"), analysis["method"].replace("_", "-")]
+        words += [self.model_file, self.table_file, "--target", "target", "--json"]
+        for name, value in analysis.items():
+            if name != "method":
+                words += [f"--{name.replace('_', '-')}", value if isinstance(value, str) else json.dumps(value)]
+        return json.loads(subprocess.run(words, env=environment(), stdout=subprocess.PIPE, check=True).stdout)

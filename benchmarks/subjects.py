@@ -1,0 +1,117 @@
+"""The models and tables that are timed. All but the student-debt study are generated."""
+
+import os
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVR
+from xgboost import XGBClassifier, XGBRegressor
+
+from tests.support.lecture import TARGET, lecture
+
+SEED = int(os.environ.get("BENCHMARK_SEED", "2027"))
+"""Another seed gives other data and models, to show that nothing was tuned to these."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: object
+    X: pd.DataFrame
+    y: pd.Series
+
+    @property
+    def table(self):
+        return self.X.assign(target=self.y)
+
+    def predict(self, X):
+        """A regressor's prediction, or the second class's probability."""
+        return self.model.predict_proba(X)[:, 1] if is_classifier(self.model) else self.model.predict(X)
+
+    def head(self, n_rows):
+        return replace(self, X=self.X[:n_rows], y=self.y[:n_rows])
+
+
+def generate(n_rows, n_numbers, n_texts=0, seed=SEED):
+    """Every column matters, some far more than others, with bends and interactions."""
+    random = np.random.default_rng(seed)
+    effects, sizes = (
+        random.normal(size=n_numbers) / np.sqrt(np.arange(1, n_numbers + 1)),
+        random.integers(3, 15, n_texts),
+    )
+    level_effects = [random.normal(size=size) / 2 for size in sizes]
+    x = random.normal(size=(n_rows, n_numbers)).round(4)
+    y = np.sin(1.5 * x[:, ::2]) @ effects[::2] + x[:, 1::2] @ effects[1::2] + x[:, 0] * x[:, 1] / 2
+    y += (x[:, 2] > 0.5) * np.abs(x[:, 3]) + random.normal(size=n_rows) / 2
+    X = pd.DataFrame(x, columns=[f"x{index}" for index in range(n_numbers)])
+    for index, by_level in enumerate(level_effects):
+        codes = random.integers(len(by_level), size=n_rows)
+        X[f"kind{index}"], y = np.char.add("level ", codes.astype(str)), y + by_level[codes]
+    return X, pd.Series(y)
+
+
+def trained(model, n_rows, n_numbers, n_texts=0, n_training=10_000):
+    """Explained on other rows than it was trained on."""
+    X, y = generate(n_rows + n_training, n_numbers, n_texts)
+    y = (y > y.median()).astype(int) if is_classifier(model) else y
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(X[n_rows:], y[n_rows:])
+    return Subject(model, X[:n_rows], y[:n_rows])
+
+
+def encoded(*steps):
+    columns = make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), make_column_selector(dtype_exclude="number")),
+    )
+    return make_pipeline(columns, *steps)
+
+
+def student_debt(name):
+    if not (folder := os.environ.get("EXPLAIN_TEST_DATA")):
+        return None
+    study = lecture(Path(folder))
+    return Subject(
+        study.models[name], study.labelled[study.features].astype(float, errors="ignore"), study.labelled[TARGET]
+    )
+
+
+def boosted(kind, n_rows=10_000, n_numbers=20, n_trees=300):
+    settings = {
+        "XGB": {"n_estimators": n_trees, "learning_rate": 0.1},
+        "LGB": {"n_estimators": n_trees, "verbose": -1},
+        "His": {"max_iter": n_trees, "early_stopping": False},
+    }[kind.__name__[:3]]
+    return trained(kind(**settings, random_state=SEED), n_rows, n_numbers)
+
+
+SUBJECTS = {
+    "student debt, forest": partial(student_debt, "forest"),
+    "student debt, elastic net": partial(student_debt, "elastic net"),
+    "student debt, neighbours": partial(student_debt, "neighbours"),
+    "XGBoost regressor": partial(boosted, XGBRegressor),
+    "XGBoost classifier": partial(boosted, XGBClassifier),
+    "LightGBM regressor": partial(boosted, LGBMRegressor),
+    "LightGBM classifier": partial(boosted, LGBMClassifier),
+    "HistGradientBoosting regressor": partial(boosted, ensemble.HistGradientBoostingRegressor),
+    "HistGradientBoosting classifier": partial(boosted, ensemble.HistGradientBoostingClassifier),
+    "MLP pipeline": lambda: trained(encoded(MLPRegressor(max_iter=30, random_state=SEED)), 5000, 12, 4),
+    "PCA and ridge pipeline": lambda: trained(encoded(PCA(10), Ridge()), 5000, 12, 4),
+    "bare SVR": lambda: trained(SVR(), 1000, 8, n_training=500),
+    "AdaBoost": lambda: trained(ensemble.AdaBoostRegressor(random_state=SEED), 1000, 8, n_training=2000),
+    "small": partial(boosted, XGBRegressor, 2000),
+    "large": partial(boosted, XGBRegressor, 100_000, n_trees=100),
+    "wide": partial(boosted, XGBRegressor, 2000, 200, n_trees=100),
+}
