@@ -5,38 +5,20 @@ They are written in LLVM's portable vector types, which it lowers to whatever th
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from explain.compiled import inlined as inlined
 from explain.values import Floats
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 WORD = 64
 # The lanes of a row that are tested and updated as one vector. This many shuffles is the default.
 PICKS = 10
-
-
-def kernel(function: Function) -> Function:
-    """Compiles a function that Python calls."""
-    return _compiled(function, nogil=True, cache=True)
-
-
-def inlined(function: Function) -> Function:
-    """Compiles a piece of a kernel."""
-    return _compiled(function, forceinline=True, no_cpython_wrapper=True)
-
-
-def _compiled(function: Function, **options: Any) -> Function:
-    # Without Numba's runtime, the code cannot allocate, and is spared from counting references to arrays.
-    options |= {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
 
 
 def aligned_zeros(n_lines: int, length: int) -> Floats:

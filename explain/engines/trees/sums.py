@@ -3,8 +3,6 @@
 A lane's margin is the row's own, plus `leaf - the row's own leaf` for each tree in which the lane strays. A grid's
 lanes stray in runs, so a change is noted where a run starts and taken back where it ends, and a running sum over the
 lanes finishes the job. Where only the total over rows is wanted, a party is counted and its rows are never listed.
-
-Numba's cache watches this file alone: after changing `walk.py` or `simd.py`, touch it.
 """
 
 from typing import Any, NamedTuple
@@ -12,20 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
+from explain.compiled import inlined, kernel
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.simd import PICKS, add_where, count_bits, inlined, kernel, lowest_bit, within
-from explain.engines.trees.walk import (
-    NO_STEP,
-    NO_SWAP,
-    ONE,
-    Scratch,
-    Tile,
-    all_lanes,
-    list_members,
-    make_scratch,
-    picks_passing,
-    walk,
-)
+from explain.engines.trees.lanes import all_lanes, picks_passing
+from explain.engines.trees.parties import NO_STEP, NO_SWAP, ONE, Scratch, Tile, list_members, make_scratch
+from explain.engines.trees.simd import PICKS, add_where, count_bits, lowest_bit, within
+from explain.engines.trees.walk import walk
 from explain.values import Floats
 
 # Parties at the leaves of one tree. Few trees need more, and memory that is not written costs nothing.

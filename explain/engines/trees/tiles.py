@@ -7,9 +7,9 @@ import numpy as np
 
 from explain.engines.base import Swap
 from explain.engines.trees.forest import Forest
+from explain.engines.trees.parties import NO_SWAP, Tile
 from explain.engines.trees.simd import PICKS, WORD, aligned_zeros
 from explain.engines.trees.sums import tile_margins
-from explain.engines.trees.walk import NO_SWAP, Tile
 from explain.values import Bools, Floats, Ints
 
 # A larger tile shares the cost of visiting a node among more rows, unless the trees are so large that few get there.

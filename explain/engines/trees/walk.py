@@ -9,163 +9,30 @@ Which lanes take a stray to a node depends on the swap's splits alone. Those are
 they come to one mask of lanes for all rows; where each row has picks of its own, to a range of values.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numba import uint64
-from numpy.typing import NDArray
 
+from explain.compiled import inlined
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.simd import (
-    PICKS,
-    WORD,
-    above,
-    at_most,
-    can_compress,
-    count_bits,
-    inlined,
-    lowest_bit,
-    within,
-    write_positions,
+from explain.engines.trees.lanes import levels_going_left, numbers_going_left, picks_passing, record_steps
+from explain.engines.trees.parties import (
+    ALL,
+    NO_STEP,
+    NO_SWAP,
+    NONE,
+    Scratch,
+    Tile,
+    first_bits,
+    is_empty,
+    list_members,
 )
-from explain.values import Floats, Ints
+from explain.engines.trees.simd import (
+    WORD,
+)
 
-NONE, ONE, ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
-NO_SWAP = NO_STEP = -1
 # A row's few picks reach few of the leaves below many splits on one swap. From this many on, the rest are dropped.
 STEPS_BEFORE_PRUNING = 6
-
-# The first party at a node has no swap, and its `step` is that node.
-PARTY = np.dtype([("swap", "i4"), ("step", "i4")])
-# The way from `split` into one child. With picks, a step absorbs the one before it if both bound the same number.
-STEP = np.dtype(
-    [
-        ("lanes", "u8"),
-        ("low", "f8"),
-        ("high", "f8"),
-        ("split", "i4"),
-        ("earlier", "i4"),
-        ("count", "i4"),
-        ("is_left", "?"),
-        ("missing", "?"),
-    ],
-    align=True,
-)
-# A node yet to be entered. Its parent's parties are `first` to `end`, and `strays` is the one of the split's swap.
-VISIT = np.dtype([("node", "i4"), ("first", "i4"), ("end", "i4"), ("strays", "i4")])
-
-
-class Tile(NamedTuple):
-    """Some rows, and swaps that share no column."""
-
-    columns: Floats
-    """`[column, row]`, padded to whole words."""
-    n_rows: int
-    swap_of: Ints
-    """By column."""
-    slot_of: Ints
-    """By column: its position in `alternatives`."""
-    alternatives: Floats
-    """`[slot, WORD]` for grids, or `[slot, row * PICKS + lane]`."""
-    first_lane: Ints
-    """By swap: the lanes of all those before it. One more entry holds the total."""
-    has_picks: bool
-
-
-class Scratch(NamedTuple):
-    """The walk's memory. Parties on the current path come first; those that arrived at leaves, from `arrivals` on."""
-
-    parties: NDArray[np.void]
-    members: NDArray[np.uint64]
-    """`[party, word]`."""
-    arrivals: int
-    steps: NDArray[np.void]
-    """By the child's position in its tree."""
-    visits: NDArray[np.void]
-    sides: NDArray[np.uint64]
-    """`[visit, word]`: the rows whose own values lead there from its parent."""
-    listed: NDArray[np.uint16]
-    """The rows of one party."""
-
-
-def make_scratch(forest: Forest, tile: Tile, room: int) -> Scratch:
-    n_words, n_levels = tile.columns.shape[1] // WORD, forest.depth + 2
-    arrivals = n_levels * (min(forest.depth, len(tile.first_lane)) + 2)
-    return Scratch(
-        np.empty(arrivals + room, PARTY),
-        np.empty((arrivals + room, n_words), np.uint64),
-        arrivals,
-        np.empty(np.diff(forest.roots).max(), STEP),
-        np.empty(n_levels, VISIT),
-        np.empty((n_levels, n_words), np.uint64),
-        np.empty((n_words + 1) * WORD, np.uint16),
-    )
-
-
-@inlined
-def first_bits(count: int) -> Any:
-    return ALL if count >= WORD else (ONE << uint64(count)) - ONE
-
-
-@inlined
-def list_members(scratch: Scratch, party: int) -> int:
-    """Writes a party's rows to `scratch.listed`, and counts them."""
-    count = 0
-    for word in range(scratch.members.shape[1]):
-        bits, at = scratch.members[uint64(party), word], count
-        count += count_bits(bits)
-        if can_compress():
-            write_positions(scratch.listed, at, bits, word * WORD)
-            continue
-        while True:
-            # Writing a few too many is cheaper than a branch that cannot be predicted.
-            for _ in range(4):
-                scratch.listed[uint64(at)] = word * WORD + lowest_bit(bits)
-                bits &= bits - ONE
-                at += 1
-            if not bits:
-                break
-    return count
-
-
-@inlined
-def levels_going_left(forest: Forest, split: Any, values: Floats, slot: int, start: int, wanted: Any) -> Any:
-    """Of the `wanted` bits, which stand for `values[slot, start:]`, those that a categorical split sends left."""
-    left = NONE
-    while wanted:
-        bit = lowest_bit(wanted)
-        wanted &= wanted - ONE
-        value = values[uint64(slot), uint64(start + bit)]
-        if 0 <= value < 32 * split.set_size:
-            level = int(value)
-            left |= (uint64(forest.level_sets[uint64(split.set_start + (level >> 5))] >> (level & 31)) & ONE) << bit
-        elif np.isnan(value) and split.missing_left:
-            left |= ONE << bit
-    return left
-
-
-@inlined
-def numbers_going_left(split: Any, values: Floats, slot: int, start: int) -> Any:
-    at = slot * values.shape[1] + start
-    return ~above(values, at, split.threshold) if split.missing_left else at_most(values, at, split.threshold)
-
-
-@inlined
-def picks_passing(forest: Forest, tile: Tile, scratch: Scratch, last_step: int, row: int) -> Any:
-    """The lanes of a row that take every step of a chain."""
-    lanes = first_bits(PICKS)
-    while last_step != NO_STEP:
-        step = scratch.steps[uint64(last_step)]
-        split = forest.nodes[uint64(step.split)]
-        slot = tile.slot_of[uint64(split.column)]
-        if split.set_size:
-            left = levels_going_left(forest, split, tile.alternatives, slot, row * PICKS, lanes)
-            lanes &= left if step.is_left else ~left
-        else:
-            at = slot * tile.alternatives.shape[1] + row * PICKS
-            lanes &= within(tile.alternatives, at, step.low, step.high, step.missing)
-        last_step = step.earlier
-    return lanes
 
 
 @inlined
@@ -180,39 +47,6 @@ def divide_rows(forest: Forest, tile: Tile, scratch: Scratch, split: Any, first:
         else:
             left = numbers_going_left(split, tile.columns, split.column, word * WORD)
         scratch.sides[uint64(top), word], scratch.sides[uint64(top + 1), word] = ~left, left
-
-
-@inlined
-def divide_grid(forest: Forest, tile: Tile, split: Any, lanes: Any, left: Any, right: Any) -> None:
-    slot = tile.slot_of[uint64(split.column)]
-    if split.set_size:
-        going_left = levels_going_left(forest, split, tile.alternatives, slot, 0, lanes)
-    else:
-        going_left = numbers_going_left(split, tile.alternatives, slot, 0)
-    left.lanes, right.lanes = lanes & going_left, lanes & ~going_left
-
-
-@inlined
-def divide_range(forest: Forest, scratch: Scratch, node: int, earlier: int, left: Any, right: Any) -> None:
-    split, low, high, missing, count = forest.nodes[uint64(node)], np.nan, np.inf, True, 1
-    if earlier != NO_STEP:
-        before = scratch.steps[uint64(earlier)]
-        previous, count = forest.nodes[uint64(before.split)], before.count + 1
-        if previous.column == split.column and not (split.set_size or previous.set_size):
-            low, high, missing, earlier = before.low, before.high, before.missing, before.earlier
-    left.split, left.earlier, left.count, left.is_left = node, earlier, count, True
-    right.split, right.earlier, right.count, right.is_left = node, earlier, count, False
-    left.low, left.high, left.missing = low, min(high, split.threshold), missing and split.missing_left
-    right.low = low if low > split.threshold else split.threshold
-    right.high, right.missing = high, missing and not split.missing_left
-
-
-@inlined
-def is_empty(scratch: Scratch, party: int) -> bool:
-    anyone = NONE
-    for word in range(scratch.members.shape[1]):
-        anyone |= scratch.members[uint64(party), word]
-    return not anyone
 
 
 @inlined
@@ -266,22 +100,6 @@ def find_strays(scratch: Scratch, swap: int, first: int, end: int) -> int:
     for party in range(first + 1, end):
         found = party if scratch.parties[uint64(party)].swap == swap else found
     return found
-
-
-@inlined
-def record_steps(forest: Forest, tile: Tile, scratch: Scratch, root: int, node: int, party: Any) -> None:
-    split = forest.nodes[uint64(node)]
-    left, right = scratch.steps[uint64(split.left - root)], scratch.steps[uint64(split.right - root)]
-    if tile.has_picks:
-        divide_range(forest, scratch, node, party.step, left, right)
-    else:
-        lanes = all_lanes(tile, party.swap) if party.step == NO_STEP else scratch.steps[uint64(party.step)].lanes
-        divide_grid(forest, tile, split, lanes, left, right)
-
-
-@inlined
-def all_lanes(tile: Tile, swap: int) -> Any:
-    return first_bits(tile.first_lane[uint64(swap + 1)] - tile.first_lane[uint64(swap)])
 
 
 @inlined
