@@ -134,7 +134,19 @@ def _line_up(distances: Floats) -> Ints:
     squares = distances**2 - (distances**2).mean(axis=0)
     sizes, axes = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
     line = (axes[:, -1] * np.sqrt(max(sizes[-1], 0))).round(6)
-    return np.argsort(line if line[0] <= line[-1] else -line, kind="stable")
+    return _shortened(np.argsort(line if line[0] <= line[-1] else -line, kind="stable"), distances)
+
+
+def _shortened(order: Ints, distances: Floats) -> Ints:
+    """Scaling folds the ends of a long line inwards, so reverse stretches of it while that shortens the steps."""
+    while True:
+        between = np.pad(distances[np.ix_(order, order)], 1)  # an end has no neighbour, and costs nothing
+        steps = np.diag(between, 1)
+        savings = np.triu(steps[:, None] + steps - between[:-1, :-1] - between[1:, 1:], 2).round(6)
+        if savings.max() <= 0:
+            return order
+        start, stop = divmod(int(savings.argmax()), len(savings))
+        order[start:stop] = order[start:stop][::-1].copy()
 
 
 def summed_steps(features: Mapping[str, Bins], sample: Sample, workspace: Workspace) -> list[Floats]:

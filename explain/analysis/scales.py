@@ -5,13 +5,14 @@ from copy import copy
 from dataclasses import replace
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from explain.analysis.outputs import Outputs
 from explain.analysis.result import Entry
 from explain.analysis.workspace import Workspace
 from explain.engines.base import Engine
-from explain.engines.links import before_link
+from explain.engines.links import IDENTITY, before_link
 from explain.models.info import LinkName, ModelInfo, Scale
 from explain.values import Floats
 
@@ -35,7 +36,12 @@ def scale_name(model: ModelInfo, on_link: bool) -> ScaleName:
 
 def scaled_outputs(outputs: Outputs, model: ModelInfo, on_link: bool) -> Outputs:
     """An expected rank is made of probabilities, so there is none before the link."""
-    return replace(outputs, class_order=None) if on_link and model.link != "identity" else outputs
+    if not on_link or model.link == "identity":
+        return outputs
+    threshold = outputs.threshold
+    if threshold is not None:
+        threshold = float(before_link(IDENTITY, model.link).respond(np.array([1 - threshold, threshold]))[1])
+    return replace(outputs, class_order=None, threshold=threshold)
 
 
 def on_scale(workspace: Workspace, on_link: bool) -> tuple[Engine, Callable[[Floats], Floats]]:

@@ -17,6 +17,7 @@ from explain.methods.partial_dependence_2d import PartialDependence2D as Partial
 from explain.methods.ale import Ale as Ale
 from explain.methods.interactions import Interactions as Interactions
 from explain.methods.surrogate_tree import SurrogateTree as SurrogateTree
+from explain.methods.surrogate_linear import SurrogateLinear as SurrogateLinear
 
 # isort: on
 METHODS: tuple[type[Method[Any]], ...] = tuple(

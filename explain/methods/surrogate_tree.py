@@ -3,37 +3,21 @@
 from functools import partial
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import ConfigDict, Field
 
-from explain.analysis.method import Brief, FeatureMethod, together
-from explain.analysis.metrics import r_squared
-from explain.analysis.outputs import TIE, Outputs
-from explain.analysis.parts import Part, Stages, divide
+from explain.analysis.method import Brief
+from explain.analysis.parts import Part, Stages
 from explain.analysis.readings import read_tree
 from explain.analysis.result import Entry, Result
-from explain.analysis.sampling import Sample, generator
+from explain.analysis.sampling import Sample
 from explain.analysis.study import Study
+from explain.analysis.surrogates import TRUSTED_R2, Fidelity, Surrogate, fidelity, predictions_of
 from explain.analysis.workspace import Workspace
-from explain.errors import InvalidRequest
-from explain.values import Bools, Floats, Ints, Note, Value
-from explain.whitebox.features import Design, Feature
+from explain.values import Floats, Note
 from explain.whitebox.rules import Node, Rule, Share, shares
 from explain.whitebox.tree import Growth, fit_tree
 
 LEAST_CURVE_DEPTH = 8
-TRUSTED_R2 = 0.6
-
-
-class Fidelity(Value):
-    """How closely a surrogate follows the model. This says nothing of how well either predicts the target."""
-
-    r2_train: float | None
-    """The share of the variance of the model's predictions that it reproduces, on the rows that it was fitted on."""
-    r2_holdout: float | None
-    """The same on the held-out rows."""
-    agreement: float | None
-    """The share of held-out rows, or else of all, to which both give the same class. Null without classes."""
 
 
 class DepthFidelity(Fidelity):
@@ -66,7 +50,7 @@ class SurrogateTreeResult(Result):
         ]
 
 
-class SurrogateTree(FeatureMethod[SurrogateTreeResult]):
+class SurrogateTree(Surrogate[SurrogateTreeResult]):
     """Imitate each model with a small tree, given as rules in words, and say how faithful it is."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"method": "surrogate_tree", "max_depth": 3}]})
@@ -76,37 +60,19 @@ class SurrogateTree(FeatureMethod[SurrogateTreeResult]):
     """The most splits on the way to a leaf."""
     min_leaf: Annotated[int, Field(ge=1, le=10**9)] = 7
     """The fewest rows in a leaf."""
-    holdout: Annotated[float, Field(ge=0, le=0.9)] = 0.25
-    """The share of rows that is kept back to measure fidelity."""
-
-    def check(self, study: Study) -> None:
-        super().check(study)
-        for index, name in enumerate(study.names):
-            if self.features and not set(self.features) & set(study.features_of(index)):
-                raise InvalidRequest(f"{name!r} takes none of these features. Add one of its own.", "analysis.features")
 
     def stages(self, study: Study) -> Stages[SurrogateTreeResult]:
         briefs = yield from self.briefs(study)
         sample = briefs[0].sample
-        blocks = yield from together(
-            [
-                [Part(b.index, partial(_predict, sample.rows[rows])) for rows in divide(len(sample), 10 * b.cost, 2048)]
-                for b in briefs
-            ]
-        )
-        imitations = yield [
-            Part(b.index, partial(self._imitate, b.takes(self.features or b.features), sample, blocks[b.index]))
-            for b in briefs
-        ]
+        predictions = yield from predictions_of(briefs)
+        imitations = yield [Part(b.index, partial(self._imitate, sample, predictions[b.index])) for b in briefs]
         models = [ModelSurrogateTree(**b.entry, **fields) for b, fields in zip(briefs, imitations, strict=True)]
-        notes = [note for b in briefs if (note := self._caution(b, models[b.index]))]
+        notes = [note for b in briefs for note in self._cautions(b, models[b.index])]
         return SurrogateTreeResult(**self.header(study, sample, briefs, notes), models=models)
 
-    def _imitate(self, names: list[str], sample: Sample, blocks: list[Floats], workspace: Workspace) -> dict[str, Any]:
-        binding, outputs, predictions = workspace.binding, workspace.outputs, np.concatenate(blocks)
-        columns = {name: binding.column(name).take(sample.rows) for name in names}
-        design = Design.of((Feature.of(name, column, binding.kind(name)), column) for name, column in columns.items())
-        is_held = generator(self.seed, "holdout").permutation(len(sample)) < int(self.holdout * len(sample))
+    def _imitate(self, sample: Sample, predictions: Floats, workspace: Workspace) -> dict[str, Any]:
+        outputs, design, is_held = workspace.outputs, self.design(workspace, sample), self.is_held(sample)
+        names = [feature.name for feature in design.features]
 
         growth = Growth(max(self.max_depth + 2, LEAST_CURVE_DEPTH), min_split=2, min_leaf=self.min_leaf, cp=0)
         deepest = fit_tree(design, predictions, sample.weights * ~is_held, growth)
@@ -127,34 +93,7 @@ class SurrogateTree(FeatureMethod[SurrogateTreeResult]):
             ],
         }
 
-    def _caution(self, brief: Brief, model: ModelSurrogateTree) -> Note | None:
-        if (r2 := _judged(model.fidelity)) is None:
-            return brief.note("undefined-fidelity", "The predictions are the same in all rows, so there is no R².")
-        if r2 < TRUSTED_R2:
-            enough = next((at.depth for at in model.depth_curve if (_judged(at) or 0) >= TRUSTED_R2), None)
-            advice = f"At max_depth {enough} it reaches {TRUSTED_R2:.0%}." if enough else "Use partial dependence."
-            message = f"The tree reproduces only {max(r2, 0):.0%} of the variance of the predictions."
-            return brief.note("poor-surrogate", f"{message} Do not read its rules as the model's. {advice}")
-        if self.holdout and model.fidelity.r2_holdout is None:
-            return brief.note("undefined-fidelity", "The held-out rows are too few or too alike to give an R².")
-        return None
-
-
-def _judged(fidelity: Fidelity) -> float | None:
-    return fidelity.r2_train if fidelity.r2_holdout is None else fidelity.r2_holdout
-
-
-def _predict(rows: Ints, workspace: Workspace) -> Floats:
-    return workspace.bound.predict(workspace.bound.rows(rows))
-
-
-def fidelity(imitated: Floats, predictions: Floats, weights: Floats, is_held: Bools, outputs: Outputs) -> Fidelity:
-    def r2(rows: Bools) -> float | None:
-        varies = rows.any() and np.ptp(predictions[rows], axis=0).max() > TIE / 100 * np.abs(predictions).max()
-        return r_squared(imitated[rows], predictions[rows], weights[rows]) if varies else None
-
-    agreement = None
-    if outputs.classes or outputs.class_order:
-        choose, rows = outputs.choices if outputs.classes else outputs.nearest_ranks, is_held | (not is_held.any())
-        agreement = float(np.average(choose(imitated[rows]) == choose(predictions[rows]), weights=weights[rows]))
-    return Fidelity(r2_train=r2(~is_held), r2_holdout=r2(is_held), agreement=agreement)
+    def _cautions(self, brief: Brief, model: ModelSurrogateTree) -> list[Note]:
+        enough = next((at.depth for at in model.depth_curve if (at.r2 or 0) >= TRUSTED_R2), None)
+        advice = f"At max_depth {enough} it reaches {TRUSTED_R2:.0%}." if enough else "Use partial dependence."
+        return self.cautions(brief, model.fidelity, "tree", f"Do not read its rules as the model's. {advice}")

@@ -1,0 +1,120 @@
+"""A short linear formula that imitates each model's predictions."""
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from explain.analysis.grids import FeatureType
+from explain.analysis.parts import Part, Stages
+from explain.analysis.result import Result
+from explain.analysis.sampling import Sample
+from explain.analysis.scales import ScaledEntry, ScaleOption, scale_name, scaled_outputs
+from explain.analysis.study import Study
+from explain.analysis.surrogates import Fidelity, Surrogate, fidelity, predictions_of
+from explain.analysis.workspace import Workspace
+from explain.values import Cell, Floats, Value
+from explain.whitebox.sparse_fit import Term, TermKind, fit_sparse
+
+
+class Coefficient(Value):
+    term: str
+    """In words."""
+    feature: str
+    type: FeatureType
+    kind: TermKind
+    """What `value` multiplies: the feature (a date as days since 1970), or 1 where it is `level`, or missing."""
+    level: Cell
+    fill: float | None
+    """The number that a slope uses where the feature is missing."""
+    value: dict[str, float]
+    """The coefficient, for each output."""
+    standardized: dict[str, float]
+    """`value` times the term's standard deviation, which makes terms comparable."""
+
+
+class ModelSurrogateLinear(ScaledEntry):
+    fidelity: Fidelity
+    intercept: dict[str, float]
+    coefficients: list[Coefficient]
+    """Largest `standardized` first."""
+
+
+class SurrogateLinearResult(Result):
+    method: Literal["surrogate_linear"] = "surrogate_linear"
+    models: list[ModelSurrogateLinear]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {"model": model.name, "output": output}
+            | dict(zip(("term", "coefficient", "standardized", "fill"), row, strict=True))
+            | model.fidelity.model_dump()
+            for model in self.models
+            for output, intercept in model.intercept.items()
+            for row in [
+                ("(intercept)", intercept, None, None),
+                *((one.term, one.value[output], one.standardized[output], one.fill) for one in model.coefficients),
+            ]
+        ]
+
+
+class SurrogateLinear(Surrogate[SurrogateLinearResult]):
+    """Imitate each model with a short linear formula, in the data's own units, and say how faithful it is."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"method": "surrogate_linear", "max_terms": 8}]})
+
+    method: Literal["surrogate_linear"] = "surrogate_linear"
+    max_terms: Annotated[int, Field(ge=1, le=200)] = 10
+    """The most terms beside the intercept. A term is a numeric feature, one level, or one feature's being missing."""
+    scale: ScaleOption = "response"
+
+    def stages(self, study: Study) -> Stages[SurrogateLinearResult]:
+        briefs = yield from self.briefs(study)
+        sample = briefs[0].sample
+        predictions = yield from predictions_of(briefs, self.scale == "link")
+        imitations = yield [Part(b.index, partial(self._imitate, sample, predictions[b.index])) for b in briefs]
+        models = [ModelSurrogateLinear(**b.entry | fields) for b, fields in zip(briefs, imitations, strict=True)]
+        notes = [
+            note
+            for brief, model in zip(briefs, models, strict=True)
+            for note in self.cautions(brief, model.fidelity, "formula", self._advice(model))
+        ]
+        return SurrogateLinearResult(**self.header(study, sample, briefs, notes), models=models)
+
+    def _imitate(self, sample: Sample, predictions: Floats, workspace: Workspace) -> dict[str, Any]:
+        on_link, is_held = self.scale == "link", self.is_held(sample)
+        outputs = scaled_outputs(workspace.outputs, workspace.model.info, on_link)
+        fit = fit_sparse(self.design(workspace, sample), predictions, sample.weights * ~is_held, self.max_terms)
+        standardized = fit.coefficients * fit.spreads[:, None]
+
+        def named(values: Floats) -> dict[str, float]:
+            return outputs.by_name(outputs.extended(values))
+
+        return {
+            "scale": scale_name(workspace.model.info, on_link),
+            "fidelity": fidelity(fit.predictions, predictions, sample.weights, is_held, outputs),
+            "intercept": named(fit.intercept),
+            "coefficients": [
+                Coefficient(
+                    **_described(fit.terms[index]),
+                    value=named(fit.coefficients[index]),
+                    standardized=named(standardized[index]),
+                )
+                for index in np.argsort(-np.linalg.norm(standardized, axis=1))
+            ],
+        }
+
+    def _advice(self, model: ModelSurrogateLinear) -> str:
+        more = "Raise max_terms, or use" if len(model.coefficients) == self.max_terms else "Use"
+        return f"Do not read its coefficients as the model's. {more} ale and interactions to see what a line misses."
+
+
+def _described(term: Term) -> dict[str, Any]:
+    name, kind = term.feature.name, term.feature.type
+    words = {
+        "slope": f"{name} (days)" if kind == "date" else name,
+        "level": f"{name} = {term.level}",
+        "missing": f"{name} is missing",
+    }[term.kind]
+    return {"term": words, "feature": name, "type": kind, "kind": term.kind, "level": term.level, "fill": term.fill}

@@ -1,0 +1,131 @@
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
+
+from explain import Ale, Explainer
+from tests.support.generated import FEATURES, GRADES, fitted, mixed_table
+from tests.support.oracle import assert_close, predictions, stacked, with_value
+
+TABLE = mixed_table(600)
+
+
+def effect_of(model, frame, feature, weights=None, **options):
+    return Explainer(model, frame, weights=weights).run(Ale(features=[feature], **options)).models[0].effects[0]
+
+
+def looped(model, frame, effect):
+    """Apley and Zhu's sum, from the first point."""
+    column, points = frame[effect.feature], [point for point in effect.grid if point is not None]
+    steps = []
+    for low, high in pairwise(points):
+        if effect.type == "category":
+            rows = frame[column.isin([low, high])]
+        else:
+            rows = frame[column.between(low, high, inclusive="both" if low == points[0] else "right")]
+        before, after = (predictions(model, with_value(rows, effect.feature, value)) for value in (low, high))
+        steps.append((after - before).mean(axis=0))
+    return np.cumsum([0 * steps[0], *steps], axis=0)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "engines"),
+    [
+        (RandomForestRegressor(10, random_state=0), "amount", ["trees"]),
+        (HistGradientBoostingClassifier(max_iter=10), "passed", ["trees"]),
+        (LogisticRegression(), "grade", ["linear"]),
+        (KNeighborsRegressor(), "amount", ["neighbors", "predict"]),
+    ],
+)
+def test_every_engine_gives_the_estimator_of_a_plain_loop(estimator, target, engines):
+    model = fitted(estimator, target)
+    [found] = Explainer(model, TABLE).run(Ale(n_bins=6)).models
+    assert found.engine in engines
+    assert [effect.feature for effect in found.effects] == FEATURES
+    for effect in found.effects:
+        expected, curve = looped(model, TABLE[FEATURES], effect), stacked(effect.effect)
+        assert_close(curve[: len(expected)] - curve[0], expected)
+        assert sum(effect.counts) == len(TABLE)
+
+
+def test_a_product_of_equal_features_rises_by_an_eighth_to_one_half():
+    a = np.linspace(0, 1, 2001)
+    effect = effect_of(lambda x: x["a"] * x["b"], pd.DataFrame({"a": a, "b": a}), "a")
+    curve, grid = np.array(effect.effect["prediction"]), np.array(effect.grid)
+    assert np.interp(0.5, grid, curve) - curve[0] == pytest.approx(0.125, abs=2e-4)
+    np.testing.assert_allclose(curve, grid**2 / 2 - 1 / 6, atol=1e-3)
+
+
+@pytest.mark.parametrize("feature", ["gappy", "colour", "count"])
+def test_an_additive_model_gives_back_its_own_terms_with_missing_values_last(feature):
+    terms = {
+        "gappy": lambda values: (3 * values.astype(float)).fillna(-7),
+        "colour": lambda values: values.map({"red": 1, "green": 4, "blue": -2, "grey": 0}).fillna(9),
+        "count": lambda values: values**2,
+    }
+    effect = effect_of(lambda x: sum(term(x[name]) for name, term in terms.items()), TABLE[FEATURES], feature)
+    assert (effect.grid[-1] is None) == TABLE[feature].hasnans
+    assert_close(
+        effect.effect["prediction"], terms[feature](pd.Series(effect.grid)) - terms[feature](TABLE[feature]).mean()
+    )
+
+
+@pytest.mark.parametrize("overlap", [0.5, 2])
+def test_levels_with_similar_rows_are_neighbours_unless_the_column_states_an_order(overlap):
+    random = np.random.default_rng(0)
+    places = random.integers(5, size=1000)
+    frame = pd.DataFrame({"town": np.array(list("caebd"))[places], "x": places + random.normal(0, overlap, 1000)})
+    assert "".join(effect_of(lambda x: x["x"], frame, "town").grid) in ("caebd", "dbeac")
+    frame["town"] = pd.Categorical(frame["town"], list("edcab"), ordered=True)
+    assert "".join(effect_of(lambda x: x["x"], frame, "town").grid) == "edcab"
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_each_type_of_column_has_a_grid_of_its_own_values(zone):
+    days = pd.date_range("2024-01-01", periods=200, tz=zone)
+    rare = np.where(np.arange(200) < 194, 0, np.arange(200))
+    frame = pd.DataFrame({"day": days, "n": np.arange(200), "on": np.arange(200) < 50, "rare": rare, "one": 1.5})
+    result = Explainer(lambda x: (x["day"] - days[0]) / pd.Timedelta("1D") + 4 * x["on"], frame).run(Ale(n_bins=10))
+    day, n, on, rare, one = result.models[0].effects
+    assert_close(day.effect["prediction"], (pd.to_datetime(day.grid) - days[0]).days - 99.5)
+    assert {type(point) for point in n.grid} == {int}
+    assert set(n.effect["prediction"]) == {0}
+    assert (on.grid, on.effect, on.counts) == ([False, True], {"prediction": [-1, 3]}, [150, 50])
+    assert rare.grid == [0, *range(194, 200)]
+    assert (one.grid, one.effect) == ([1.5], {"prediction": [0]})
+
+
+def test_a_wild_value_and_rare_levels_are_left_out_with_a_note():
+    frame = pd.DataFrame({"x": [*np.linspace(1, 40, 599), 42085], "code": [f"c{i % 150}" for i in range(600)]})
+    result = Explainer(lambda x: x["x"], frame).run(Ale())
+    x, code = result.models[0].effects
+    assert (x.grid[-1], x.outside, len(code.grid), code.outside) == (40, 1, 100, 200)
+    assert_close(x.effect["prediction"], np.array(x.grid) - 20.5)
+    assert [note.code for note in result.notes] == ["wild-values", "rare-levels"]
+
+
+def test_a_column_of_gaps_has_one_point():
+    effect = effect_of(lambda x: x["b"], pd.DataFrame({"a": np.nan, "b": [1.0, 2.0]}), "a")
+    assert (effect.grid, effect.effect, effect.counts) == ([None], {"prediction": [0]}, [2])
+
+
+def test_a_weight_of_two_is_a_doubled_row():
+    model, weights = fitted(RandomForestRegressor(5, random_state=0), "amount"), np.arange(len(TABLE)) % 3
+    weighted = Explainer(model, TABLE.assign(w=weights), weights="w").run(Ale())
+    repeated = Explainer(model, TABLE.loc[TABLE.index.repeat(weights)]).run(Ale())
+    for one, other in zip(weighted.models[0].effects, repeated.models[0].effects, strict=True):
+        assert (one.grid, one.counts) == (other.grid, other.counts)
+        assert_close(stacked(one.effect), stacked(other.effect))
+
+
+def test_models_share_grids_and_list_only_their_own_features():
+    narrow = LogisticRegression().fit(TABLE[["size", "count"]], TABLE["grade"])
+    models = {"wide": fitted(LogisticRegression(), "grade"), "narrow": narrow}
+    wide, narrow = Explainer(models, TABLE, class_order=GRADES).run(Ale(features=["colour", "size"])).models
+    [size] = narrow.effects
+    assert size.grid == wide.effects[1].grid
+    assert_close(size.effect["expected_rank"], np.array([size.effect[grade] for grade in GRADES]).T @ [1, 2, 3])
