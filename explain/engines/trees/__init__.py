@@ -9,6 +9,7 @@ from explain.engines.trees import from_lightgbm, from_xgboost
 from explain.engines.trees.encoding import Encoding, Imported, is_adapter
 from explain.engines.trees.engine import TreeEngine
 from explain.engines.trees.forest import Unsupported, assemble, make_nodes
+from explain.engines.trees.shortcuts import warm_up_shortcuts
 
 __all__ = ["TreeEngine", "build", "warm_up"]
 
@@ -25,6 +26,7 @@ def warm_up() -> None:
     """Compiles the kernel, or loads it from Numba's cache, so that no job has to."""
     one_leaf = assemble(make_nodes(column=[-1]), np.zeros(1), [1], 0, n_columns=1)
     TreeEngine(Imported(one_leaf, Encoding(1), links.IDENTITY)).margins(np.zeros((1, 1)))
+    warm_up_shortcuts(TreeEngine(Imported(one_leaf, Encoding(1), links.IDENTITY)))
 
 
 def _read(final: Any, inputs: Any) -> Imported:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from explain.engines import links
-from explain.engines.base import Engine, Swap
+from explain.engines.base import Swap
 from explain.engines.trees.encoding import Imported
+from explain.engines.trees.shortcuts import Shortcuts
 from explain.engines.trees.tiles import Plan, joined
 from explain.values import Floats
 
 
-class TreeEngine(Engine):
+class TreeEngine(Shortcuts):
     name = "trees"
 
     def __init__(self, model: Imported) -> None:

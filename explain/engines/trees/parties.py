@@ -73,14 +73,15 @@ class Scratch(NamedTuple):
     """The rows of one party."""
 
 
-def make_scratch(forest: Forest, tile: Tile, room: int) -> Scratch:
+def make_scratch(forest: Forest, tile: Tile, room_per_node: int) -> Scratch:
+    n_nodes = np.diff(forest.roots).max()
     n_words, n_levels = tile.columns.shape[1] // WORD, forest.depth + 2
     arrivals = n_levels * (min(forest.depth, len(tile.first_lane)) + 2)
     return Scratch(
-        np.empty(arrivals + room, PARTY),
-        np.empty((arrivals + room, n_words), np.uint64),
+        np.empty(arrivals + room_per_node * n_nodes, PARTY),
+        np.empty((arrivals + room_per_node * n_nodes, n_words), np.uint64),
         arrivals,
-        np.empty(np.diff(forest.roots).max(), STEP),
+        np.empty(n_nodes, STEP),
         np.empty(n_levels, VISIT),
         np.empty((n_levels, n_words), np.uint64),
         np.empty((n_words + 1) * WORD, np.uint16),

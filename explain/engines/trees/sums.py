@@ -18,8 +18,8 @@ from explain.engines.trees.simd import PICKS, add_where, count_bits, lowest_bit,
 from explain.engines.trees.walk import walk
 from explain.values import Floats
 
-# Parties at the leaves of one tree. Few trees need more, and memory that is not written costs nothing.
-FIRST_ROOM = 1 << 16
+# Parties that arrive at leaves, for each node of a tree. Few trees need more, and unwritten memory costs nothing.
+FIRST_ROOM = 8
 
 
 class Sums(NamedTuple):

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -88,7 +89,10 @@ def test_a_tree_may_be_hundreds_of_splits_deep():
 
 def test_the_walk_asks_for_more_room_when_it_runs_out(monkeypatch):
     monkeypatch.setattr(sums, "FIRST_ROOM", 1)
-    assert_equals_the_plain_loop(MODELS[0], X)
+    rooms, make = set(), sums.make_scratch
+    monkeypatch.setattr(sums, "make_scratch", lambda forest, tile, room: rooms.add(room) or make(forest, tile, room))
+    assert_equals_the_plain_loop(MODELS[3], X)
+    assert len(rooms) > 1
 
 
 def test_no_rows_and_no_lanes_give_empty_answers():
@@ -120,3 +124,11 @@ def test_one_compiled_kernel_serves_every_kind_of_array():
 def test_warming_up_does_not_import_scikit_learn():
     script = "import sys; from explain.engines import trees; trees.warm_up(); sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.slow
+def test_the_kernel_is_right_and_in_bounds_on_a_processor_without_wide_vectors(tmp_path):
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", __file__, "-m", "not slow", "-p", "no:cacheprovider"]
+    run = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout
