@@ -189,12 +189,19 @@ def test_support_vectors_without_coefficients_are_refused(load):
         ("right_children", 0, "cycle"),
         ("split_indices", 5, "feature index"),
         ("categories_segments", 999, "set of categories"),
+        ("categories_nodes", 0, "set of categories"),
+        ("split_type", 2, "set of categories"),
         ("tree_info", 1, "list of trees"),
     ],
 )
 def test_an_xgboost_file_with_a_bad_index_is_refused(load, key, value, cause):
     with pytest.raises(UnusableModel, match=cause):
         load(re.sub(rf'"{key}":\[\d+'.encode(), f'"{key}":[{value}'.encode(), saved("xgboost json")))
+
+
+def test_an_xgboost_file_with_leaves_of_the_wrong_width_is_refused(load):
+    with pytest.raises(UnusableModel, match="number of outputs"):
+        load(saved("xgboost json").replace(b'"size_leaf_vector":"1"', b'"size_leaf_vector":"71"'))
 
 
 def test_an_xgboost_estimator_with_a_cycle_is_refused(load):
@@ -223,6 +230,14 @@ def test_a_lightgbm_model_with_a_bad_index_is_refused(load, name, key, value, ca
     data = saved(name)
     with pytest.raises(UnusableModel, match=cause):
         load(edit(data) if name.endswith("text") else zipped({key: edit(part) for key, part in members(data).items()}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b"[max_bin: ", b"[max_bin\n"), (b"leaf_coeff=", b"leaf_cost="), (b"shrinkage=", b"shrinkage ")]
+)
+def test_slips_that_would_crash_lightgbm_are_refused(load, old, new):
+    with pytest.raises(UnusableModel, match="damaged"):
+        load(saved("lightgbm linear leaves").replace(old, new))
 
 
 @pytest.mark.parametrize("depth", [150, 50_000])

@@ -46,11 +46,14 @@ def read(data: bytes, hints: ModelHints) -> BoosterFacts:
 
 def checked_text(text: str) -> str:
     """The model's text, without the byte offsets by which LightGBM would find other trees than those checked."""
-    text = re.sub(r"\ntree_sizes=.*", "", text.replace("\r\n", "\n"))
+    text = re.sub(r"\ntree_sizes=.*", "", re.sub(r"\r\n?", "\n", text))
     body, _, rest = text.partition("\nend of trees\n")
-    _, ending, tail = rest.rpartition("\nend of parameters\n")
+    rest, ending, tail = rest.rpartition("\nend of parameters\n")
     require(re.fullmatch(r"\s*(pandas_categorical:(null|\[.*\])\s*)?", tail) and ending, "its end is missing")
+    settings = filter(None, rest.partition("\nparameters:\n")[2].split("\n"))
+    require(all(re.fullmatch(r"\[\w+: .*\]", setting) for setting in settings), "a parameter is malformed")
     header, *trees = map(_fields, body.split("\nTree="))
+    require(not re.search(r"\n[^=\n]+\n", body.partition("\nTree=")[2]), "a tree has a malformed line")
     n_features, n_outputs = int(header["max_feature_idx"]) + 1, int(header["num_class"])
     declared = re.search(r"num_class:([0-9]+)", header.get("objective", ""))
     require(
@@ -76,9 +79,7 @@ def _check_tree(tree: Fields, n_features: int) -> None:
     n_splits = n_leaves - 1
     require(len(tree["leaf_value"].split()) == n_leaves > 0, "a tree has the wrong number of nodes")
     if tree.get("is_linear", "0") != "0":
-        features = _integers(tree, "leaf_features")
-        require(within(features, n_features), "a tree has a feature index out of range")
-        require(_integers(tree, "num_features").sum() == len(features), "a tree has the wrong number of terms")
+        _check_linear_leaves(tree, n_leaves, n_features)
     if n_splits == 0:
         return
     require({len(tree[key].split()) for key in _BY_SPLIT} == {n_splits}, "a tree has the wrong number of nodes")
@@ -95,6 +96,18 @@ def _check_tree(tree: Fields, n_features: int) -> None:
             and within(bounds, len(tree["cat_threshold"].split()) + 1),
             "a tree has a set of categories out of range",
         )
+
+
+def _check_linear_leaves(tree: Fields, n_leaves: int, n_features: int) -> None:
+    features = _integers(tree, "leaf_features")
+    require(within(features, n_features), "a tree has a feature index out of range")
+    n_terms = _integers(tree, "num_features")
+    require(
+        len(n_terms) == len(tree["leaf_const"].split()) == n_leaves
+        and n_terms.min() >= 0
+        and n_terms.sum() == len(features) == len(tree["leaf_coeff"].split()),
+        "a tree has the wrong number of terms",
+    )
 
 
 def _levels(stored: list[list[Label]], infos: list[str], hinted: Levels) -> Levels:

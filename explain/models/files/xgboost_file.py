@@ -96,7 +96,7 @@ def checked_document(data: bytes) -> Document:
         "its list of trees has an index out of range",
     )
     for tree in model["trees"]:
-        _check_tree(tree, n_features)
+        _check_tree(tree, n_features, n_outputs)
     return document
 
 
@@ -125,10 +125,11 @@ def _n_outputs(learner: Document) -> int:
     return max(int(shape["num_class"]), int(shape.get("num_target", 1)))
 
 
-def _check_tree(tree: Document, n_features: int) -> None:
+def _check_tree(tree: Document, n_features: int, n_outputs: int) -> None:
     left, right = np.asarray(tree["left_children"]), np.asarray(tree["right_children"])
     n_nodes, splits = int(tree["tree_param"]["num_nodes"]), left != -1
     width = max(int(tree["tree_param"].get("size_leaf_vector", 1)), 1)
+    require(width in (1, n_outputs), "a tree has the wrong number of outputs")
     require({len(left), *(len(tree[key]) for key in _BY_NODE)} == {n_nodes}, "a tree has the wrong number of nodes")
     check_splits(n_nodes, [left[splits], right[splits]], np.asarray(tree["split_indices"])[splits], n_features)
     require(within(np.asarray(tree["parents"][1:]) & _NO_PARENT, n_nodes), "a tree has a node index out of range")
@@ -136,12 +137,19 @@ def _check_tree(tree: Document, n_features: int) -> None:
         require(within(right[~splits], len(tree["leaf_weights"]) // width), "a tree has a leaf index out of range")
     else:
         require((right[~splits] == -1).all(), "a tree has a node index out of range")
+    _check_sets(tree, n_nodes)
+
+
+def _check_sets(tree: Document, n_nodes: int) -> None:
+    kinds = np.asarray(tree.get("split_type", [0] * n_nodes))
     starts, sizes = np.asarray(tree.get("categories_segments", [])), np.asarray(tree.get("categories_sizes", []))
     codes, on_sets = tree.get("categories", []), tree.get("categories_nodes", [])
     require(
         len(starts) == len(sizes) == len(on_sets)
         and within([starts, sizes, starts + sizes], len(codes) + 1)
-        and within(on_sets, n_nodes)
+        and len(kinds) == n_nodes
+        and within(kinds, 2)
+        and np.array_equal(on_sets, np.flatnonzero(kinds))
         and within(codes, _MAX_CODE),
         "a tree has a set of categories out of range",
     )
