@@ -40,8 +40,7 @@ class Service:
         self.catalog = Catalog(self.database, self.files, owner)
         self.queue = Queue(self.database, owner, settings.max_queued_jobs)
         self.runtimes = Runtimes(settings.runtimes_dir)
-        memory = settings.worker_memory
-        self.pool = Pool([Supervisor(self.files, self.runtimes, memory) for _ in range(settings.workers)])
+        self.pool = Pool(settings.workers, lambda: Supervisor(self.files, self.runtimes, settings.worker_memory))
         self.uploads = Uploads(settings, self.catalog, self.runtimes, self.pool)
         self.dispatcher = Dispatcher(settings, self.queue, self.catalog, self.pool, self._ended)
         self.endings = Endings()

@@ -2,15 +2,17 @@
 
 Whenever a worker is free, it goes to the ticket that has had the least of the workers' time, so a small job waits for
 at most one task of a large one. Among that ticket's tasks and the free workers, the warmest pair is matched.
+
+One task can take long, though: a slow model's, or a large upload. While such tasks hold every worker, a spare one
+serves the other tickets. Its child starts only when that first happens.
 """
 
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,6 +23,7 @@ from service.jobs.work import Stopped, Task, Ticket
 log = logging.getLogger(__name__)
 
 TEND_SECONDS = 1.0
+LONG_TASK_SECONDS = 0.75
 
 
 class Batch:
@@ -63,12 +66,19 @@ class Batch:
 @dataclass(eq=False)
 class Worker:
     supervisor: Supervisor
-    inbox: SimpleQueue[tuple[Batch, int] | None]
+    inbox: SimpleQueue[tuple[Batch, int] | None] = field(default_factory=SimpleQueue)
+    serving: Ticket | None = None
+    since: float = 0.0
+
+    @property
+    def held(self) -> bool:
+        return self.serving is not None and time.monotonic() - self.since > LONG_TASK_SECONDS
 
 
 class Pool:
-    def __init__(self, supervisors: Sequence[Supervisor]) -> None:
-        self._workers = [Worker(supervisor, SimpleQueue()) for supervisor in supervisors]
+    def __init__(self, size: int, new_supervisor: Callable[[], Supervisor]) -> None:
+        self._workers = [Worker(new_supervisor()) for _ in range(size + 1)]
+        *self._regulars, self._spare = self._workers
         self._threads = [threading.Thread(target=self._work, args=[worker], daemon=True) for worker in self._workers]
         self._lock = threading.Lock()
         self._free: list[Worker] = []
@@ -95,7 +105,7 @@ class Pool:
     @property
     def ready(self) -> bool:
         """Every child has started. Replacing one later does not count against this, unless that fails."""
-        return all(worker.supervisor.working for worker in self._workers)
+        return all(worker.supervisor.working for worker in self._regulars)
 
     @property
     def busy(self) -> int:
@@ -111,10 +121,11 @@ class Pool:
             self._served.setdefault(ticket, self._level)
             self._batches.append(batch)
             self._assign()
-        while not batch.done.wait(TEND_SECONDS):
-            if ticket.stopped:  # none of its tasks may be running to notice
-                with self._lock:
+        while not batch.done.wait(LONG_TASK_SECONDS / 3):
+            with self._lock:
+                if ticket.stopped:  # none of its tasks may be running to notice
                     batch.fail(Stopped())
+                self._assign()
         with self._lock:
             self._batches.remove(batch)
         if batch.error:
@@ -122,12 +133,25 @@ class Pool:
         return batch.answers
 
     def _assign(self) -> None:
-        while self._free and (waiting := [batch for batch in self._batches if batch.lines]):
-            batch = min(waiting, key=lambda batch: self._served[batch.ticket])
-            self._level = max(self._level, self._served[batch.ticket])
-            worker, line = _warmest(self._free, batch)
-            self._free.remove(worker)
-            worker.inbox.put((batch, batch.take(line)))
+        while waiting := [batch for batch in self._batches if batch.lines]:
+            if not (free := [worker for worker in self._free if worker is not self._spare]):
+                self._assign_spare(waiting)
+                return
+            self._hand_out(waiting, free)
+
+    def _assign_spare(self, waiting: list[Batch]) -> None:
+        if self._spare in self._free and all(worker.held for worker in self._regulars):
+            holders = {worker.serving for worker in self._regulars}
+            if shut_out := [batch for batch in waiting if batch.ticket not in holders]:
+                self._hand_out(shut_out, [self._spare])
+
+    def _hand_out(self, batches: list[Batch], workers: list[Worker]) -> None:
+        batch = min(batches, key=lambda batch: self._served[batch.ticket])
+        self._level = max(self._level, self._served[batch.ticket])
+        worker, line = _warmest(workers, batch)
+        self._free.remove(worker)
+        worker.serving, worker.since = batch.ticket, time.monotonic()
+        worker.inbox.put((batch, batch.take(line)))
 
     def _work(self, worker: Worker) -> None:
         self._tend(worker)
@@ -143,7 +167,7 @@ class Pool:
         worker.supervisor.close()
 
     def _perform(self, worker: Worker, batch: Batch, position: int) -> None:
-        began, answer, failure = time.monotonic(), None, None
+        answer, failure = None, None
         try:
             with batch.ticket.clocked():
                 batch.check()
@@ -151,7 +175,8 @@ class Pool:
         except Exception as error:
             failure = error
         with self._lock:
-            self._served[batch.ticket] += time.monotonic() - began
+            self._served[batch.ticket] += time.monotonic() - worker.since
+            worker.serving = None
             if failure is None:
                 batch.answer(position, answer)
             else:
@@ -161,9 +186,12 @@ class Pool:
         self._offer(worker)
 
     def _tend(self, worker: Worker) -> None:
+        worker.supervisor.let_go()
         try:
-            with suppress(Stopped):
-                worker.supervisor.tend(self._check_open)
+            if worker is not self._spare:
+                worker.supervisor.prepare(self._check_open)
+        except Stopped:
+            pass
         except OSError:
             log.exception("A worker could not be started")
 

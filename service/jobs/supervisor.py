@@ -49,12 +49,15 @@ class Supervisor:
         child = self._children.get(task.release or self._runtimes.default)
         return 0 if child is None else 1 + sum(key in child.warm for key in task.keys)
 
-    def tend(self, check: Callable[[], None]) -> None:
-        """Between tasks: let go of dead and long idle children, and have the usual child ready."""
+    def let_go(self) -> None:
+        """Of children that have died, or have long been idle."""
         for release, child in list(self._children.items()):
             idle = release != self._runtimes.default and time.monotonic() - child.last_used > RUNTIME_IDLE_SECONDS
             if idle or not child.alive:
                 self._end(release)
+
+    def prepare(self, check: Callable[[], None]) -> None:
+        """Have the usual child ready before it is needed."""
         try:
             self._ready_child(self._runtimes.default, check)
             self.working = True

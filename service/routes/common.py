@@ -5,9 +5,8 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Path, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from explain.values import Value
 from service.core import Service
 from service.resources import ID_PATTERN
 from service.schemas import Name
@@ -44,7 +43,9 @@ IdempotencyKey = Annotated[
 IdFilter = Annotated[str | None, Field(pattern=ID_PATTERN)]
 
 
-class Paging(Value):
+class Paging(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
     limit: int = Field(50, ge=1, le=500)
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
     """The `next_cursor` of the page before."""

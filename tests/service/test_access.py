@@ -132,7 +132,7 @@ def test_logs_hold_ids_but_no_keys_or_data(locked):
 
 
 def test_a_job_is_logged_with_the_request_that_made_it_and_counted(server):
-    job = server.submit(SLOW, headers={"X-Request-ID": "trace-8"})
+    job = server.submit(**SLOW, headers={"X-Request-ID": "trace-8"})
     server.http.post(f"/v1/jobs/{job['id']}/cancel")
     lines = [json.loads(line) for line in server.log.splitlines() if job["id"] in line]
     assert lines[0]["request_id"] == "trace-8"

@@ -14,7 +14,8 @@ import pytest
 
 from tests.service.server import SLOW, Server, environment, eventually, problem
 
-MEDIUM = {"method": "permutation_importance", "n_repeats": 300}
+MEDIUM = SLOW | {"models": ["demo-forest"] * 3}
+LONG = SLOW | {"analysis": SLOW["analysis"] | {"n_repeats": 400}}
 
 
 def gone(process):
@@ -24,8 +25,8 @@ def gone(process):
         return True
 
 
-def under_way(server, analysis):
-    job = server.submit(analysis)
+def under_way(server, request):
+    job = server.submit(**request)
     eventually(lambda: server.job(job)["status"] == "running")
     return job
 
@@ -38,7 +39,13 @@ def victim(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def undisturbed(server):
-    return server.run(MEDIUM)
+    return server.run(**MEDIUM)["models"]
+
+
+@pytest.mark.parametrize("method", ["performance", "permutation_importance", "partial_dependence"])
+def test_one_worker_gives_exactly_the_numbers_of_two(server, victim, method):
+    models = ["demo-forest", "demo-linear"]
+    assert victim.run(method, models)["models"] == server.run(method, models)["models"]
 
 
 def test_everything_survives_kill_9_and_the_interrupted_job_gives_the_same_numbers(victim, undisturbed):
@@ -50,7 +57,7 @@ def test_everything_survives_kill_9_and_the_interrupted_job_gives_the_same_numbe
     (victim.data_dir / "staging" / "half-written").touch()
 
     victim.start(ready=False)
-    assert victim.job(job, wait=60)["result"] == undisturbed  # which two workers computed, where one did here
+    assert victim.job(job, wait=60)["result"]["models"] == undisturbed
     assert f'"job_id": "{job["id"]}", "method": "permutation_importance", "status": "succeeded", "attempt": 2' in (
         eventually(lambda: '"attempt": 2' in victim.log and victim.log)
     )
@@ -63,7 +70,7 @@ def test_everything_survives_kill_9_and_the_interrupted_job_gives_the_same_numbe
 def test_a_worker_that_is_killed_from_outside_is_replaced_and_its_job_goes_on(victim, undisturbed):
     job = under_way(victim, MEDIUM)
     victim.children[0].kill()
-    assert victim.job(job, wait=60)["result"] == undisturbed
+    assert victim.job(job, wait=60)["result"]["models"] == undisturbed
 
 
 def test_a_crashed_worker_fails_its_job_alone(victim):
@@ -83,8 +90,8 @@ def test_a_second_server_on_the_same_data_is_refused(victim):
 
 
 def test_sigterm_lets_short_jobs_finish_and_hands_long_ones_back(tmp_path):
-    with Server(tmp_path, demo=True, drain_timeout=4) as server, ThreadPoolExecutor() as threads:
-        long, short = under_way(server, SLOW), under_way(server, MEDIUM | {"n_repeats": 60})
+    with Server(tmp_path, demo=True, drain_timeout=5) as server, ThreadPoolExecutor() as threads:
+        long, short = under_way(server, LONG), under_way(server, SLOW | {"models": ["demo-forest"]})
         waiters, children = [threads.submit(server.job, job, wait=60) for job in (long, short)], server.children
         server.process.terminate()
         eventually(lambda: server.http.get("/readyz").status_code == 503)
@@ -109,7 +116,7 @@ def strict(tmp_path_factory):
 
 
 def test_a_full_queue_says_to_retry_and_a_job_past_its_time_fails_alone(strict):
-    long, waiting = under_way(strict, SLOW), strict.submit("performance")
+    long, waiting = under_way(strict, LONG), strict.submit("performance")
     refused = strict.post_job("performance")
     problem(refused, 429, "queue-full")
     assert int(refused.headers["retry-after"]) > 0
@@ -134,7 +141,7 @@ def test_uploads_past_a_limit_are_refused_and_leave_nothing(strict):
 @pytest.mark.slow
 def test_of_200_jobs_under_random_kills_none_is_lost_and_every_result_is_the_undisturbed_one(server, tmp_path):
     analyses = [{"method": "permutation_importance", "n_repeats": 20, "seed": seed % 10} for seed in range(200)]
-    expected = [server.run(analysis) for analysis in analyses[:10]]
+    expected = [server.run(analysis)["models"] for analysis in analyses[:10]]
     draw = random.Random(0)
 
     with Server(tmp_path, demo=True) as victim, ThreadPoolExecutor(4) as threads:
@@ -158,7 +165,7 @@ def test_of_200_jobs_under_random_kills_none_is_lost_and_every_result_is_the_und
             else:
                 draw.choice(victim.children).kill()
 
-        results = [victim.job(id.result(), wait=60)["result"] for id in accepted]
+        results = [victim.job(id.result(), wait=60)["result"]["models"] for id in accepted]
         assert results == expected * 20
         assert len(victim.http.get("/v1/jobs", params={"limit": 500}).json()["items"]) == 200
         assert all(map(gone, orphans))

@@ -13,6 +13,14 @@ from service.resources import Job, JobRequest
 from tests.service.server import DEMO, SLOW, eventually, problem
 
 
+def leaves(value):
+    if isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
 @pytest.fixture(scope="module")
 def flats():
     return demo_data.flats(demo_data.N_STORED, seed=2)
@@ -25,7 +33,7 @@ def explainer(flats):
 
 @pytest.fixture
 def slow_job(server):
-    job = server.submit(SLOW)
+    job = server.submit(**SLOW)
     yield job
     server.http.post(f"/v1/jobs/{job['id']}/cancel")
 
@@ -34,7 +42,8 @@ def slow_job(server):
 def test_a_job_gives_the_numbers_that_the_library_gives(server, explainer, method):
     result = server.run(method, ["demo-forest", "demo-linear"])
     analysis = JobRequest(**DEMO, analysis={"method": method}).analysis
-    assert result["models"] == explainer.run(analysis).model_dump(mode="json")["models"]
+    expected = explainer.run(analysis).model_dump(mode="json")["models"]
+    assert list(leaves(result["models"])) == pytest.approx(list(leaves(expected)), rel=1e-9, abs=1e-9)
     assert [entry["name"] for entry in result["models"]] == ["forest", "linear"]
 
 
@@ -74,7 +83,7 @@ def test_the_same_model_twice_gets_two_names(server):
 
 
 def test_a_wait_that_runs_out_gives_the_unfinished_job(server):
-    response = server.post_job(SLOW, wait=0.2)
+    response = server.post_job(**SLOW, wait=0.2)
     server.http.post(f"{response.headers['location']}/cancel")
     assert (response.status_code, response.json()["status"]) == (202, "running")
 

@@ -26,7 +26,7 @@ def running_pool(tmp_path_factory):
     files, runtimes = Files(folder), Runtimes(folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
-        with Pool([Supervisor(files, runtimes, memory=2**30) for _ in range(2)]) as pool:
+        with Pool(2, lambda: Supervisor(files, runtimes, memory=2**30)) as pool:
             yield pool
 
 
@@ -64,14 +64,19 @@ def test_a_full_disk_is_named(pool):
         pool.run([Task(stunts.fill_disk)], ticket())
 
 
-def test_stopping_kills_a_child_that_is_stuck_in_native_code(pool, tmp_path):
-    claim, marker = ticket(), tmp_path / "marker"
+def test_children_stuck_in_native_code_hold_up_nobody_else_and_are_killed_on_request(pool, tmp_path):
+    claim, markers = ticket(), [tmp_path / name for name in "abc"]
     with ThreadPoolExecutor() as threads:
-        outcome = threads.submit(pool.run, [Task(partial(stunts.spin, marker))], claim)
-        child = int(eventually(lambda: marker.exists() and marker.read_text()))
-        claim.stop()
+        outcome = threads.submit(pool.run, [Task(partial(stunts.spin, marker)) for marker in markers], claim)
+        try:
+            stuck = [int(eventually(lambda m=marker: m.exists() and m.read_text())) for marker in markers[:2]]
+            assert pool.run([Task(stunts.process_id)], ticket())[0] not in stuck
+            assert not outcome.done()
+        finally:
+            claim.stop()
         assert isinstance(outcome.exception(), Stopped)
-    eventually(lambda: not psutil.pid_exists(child))
+    eventually(lambda: not any(map(psutil.pid_exists, stuck)))
+    assert not markers[2].exists()
 
 
 def test_a_task_past_the_memory_limit_fails_alone(pool):
