@@ -171,7 +171,7 @@ def array_outputs(model, rows):
 
 
 def with_index_of_columns(rows, target):
-    if sklearn.__version__.startswith("1.5."):  # which cannot fit with pandas 3's Index of text
+    if sklearn.__version__.startswith(("1.5.", "1.6.")):  # which cannot fit with pandas 3's Index of text
         rows = rows.set_axis(rows.columns.astype(object), axis=1)
     columns = compose.make_column_transformer(
         (impute.SimpleImputer(), rows.select_dtypes("number").columns),
