@@ -17,6 +17,8 @@ from explain.compiled import inlined as inlined
 from explain.values import Floats
 
 WORD = 64
+# A word is compared in runs. As one vector it is three times slower without AVX-512, and no faster with it.
+RUN = 16
 # The lanes of a row that are tested and updated as one vector. This many shuffles is the default.
 PICKS = 10
 
@@ -56,9 +58,13 @@ def lowest_bit(_: Any, word: Any) -> Any:
 def _word_comparison(predicate: str) -> Callable[..., Any]:
     def compare(_: Any, values: Any, at: Any, threshold: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            vector = builder.load(_vector_at(context, builder, values, args[0], args[1], WORD), align=8)
-            truths = builder.fcmp_ordered(predicate, vector, _repeated(builder, args[2], WORD))
-            return builder.bitcast(truths, ir.IntType(WORD))
+            word, repeated = ir.IntType(WORD)(0), _repeated(builder, args[2], RUN)
+            for start in map(word.type, range(0, WORD, RUN)):
+                run = _vector_at(context, builder, values, args[0], builder.add(args[1], start), RUN)
+                truths = builder.fcmp_ordered(predicate, builder.load(run, align=8), repeated)
+                bits = builder.zext(builder.bitcast(truths, ir.IntType(RUN)), word.type)
+                word = builder.or_(word, builder.shl(bits, start))
+            return word
 
         return types.uint64(values, types.int64, types.float64), generate
 
