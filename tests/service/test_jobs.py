@@ -13,12 +13,12 @@ from service.resources import Job, JobRequest
 from tests.service.server import DEMO, SLOW, eventually, problem
 
 
-def leaves(value):
-    if isinstance(value, dict | list | tuple):
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+def nearly(value):
+    if isinstance(value, dict):
+        return {key: nearly(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [nearly(item) for item in value]
+    return pytest.approx(value, rel=1e-9, abs=1e-9) if isinstance(value, float) else value
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +42,7 @@ def slow_job(server):
 def test_a_job_gives_the_numbers_that_the_library_gives(server, explainer, method):
     result = server.run(method, ["demo-forest", "demo-linear"])
     analysis = JobRequest(**DEMO, analysis={"method": method}).analysis
-    expected = explainer.run(analysis).model_dump(mode="json")["models"]
-    assert list(leaves(result["models"])) == pytest.approx(list(leaves(expected)), rel=1e-9, abs=1e-9)
+    assert result["models"] == nearly(explainer.run(analysis).model_dump(mode="json")["models"])
     assert [entry["name"] for entry in result["models"]] == ["forest", "linear"]
 
 
