@@ -10,7 +10,7 @@ from explain.analysis.outputs import Outputs
 from explain.analysis.ranking import auc_by_row
 from explain.analysis.truth import Truth
 from explain.errors import InvalidRequest, listed
-from explain.values import Floats
+from explain.values import Bools, Floats
 
 LossName = Literal["rmse", "mse", "mae", "brier", "log_loss", "error_rate", "one_minus_auc", "rps"]
 
@@ -27,6 +27,10 @@ def errors(predictions: Floats, truth: Truth) -> Floats:
 
 def true_class_probabilities(predictions: Floats, truth: Truth) -> Floats:
     return predictions[np.arange(len(predictions)), :, truth.classes]
+
+
+def is_clipped(predictions: Floats, truth: Truth) -> Bools:
+    return true_class_probabilities(predictions, truth) < LOG_LOSS_CLIP
 
 
 def _squared(predictions: Floats, truth: Truth, _: Floats) -> Floats:

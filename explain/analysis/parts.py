@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from explain.errors import LimitExceeded
+
 if TYPE_CHECKING:
     from explain.analysis.workspace import Workspace
 
 T = TypeVar("T")
+Work = Callable[["Workspace"], Any]
 
 MAX_PARTS = 512
 MAX_PART_ROWS = 32_768
+MAX_HOURS = 4
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Part:
 
     model: int | None
     """The model's position in the study, or None for work on the table alone."""
-    work: Callable[["Workspace"], Any]
+    work: Work
 
 
 # Each stage yields independent parts and is sent their answers, in the same order.
@@ -54,3 +58,10 @@ def divide(n_rows: int, nanoseconds_per_row: float, least_rows: int = 256) -> li
     count = 1 << int(max(wanted, n_rows / MAX_PART_ROWS * 2, 1)).bit_length() - 1
     edges = [n_rows * index // count for index in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
+
+
+def check_hours(nanoseconds: float, way_out: str, field: str) -> None:
+    """Refuse work whose size shows only once the models are bound."""
+    if (hours := nanoseconds / 3.6e12) > MAX_HOURS:
+        message = f"This would take one core about {hours:,.1f} hours, and the limit is {MAX_HOURS}. {way_out}"
+        raise LimitExceeded(message, field)

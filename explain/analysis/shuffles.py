@@ -1,48 +1,25 @@
-"""How much each loss rises when features are shuffled, and how sure that is.
-
-The rise is a mean over pairs of rows, so a row sways it twice: as the receiver of other rows' values, and as the donor
-of its own. The spread of that influence over rows gives the sampling error. With shuffles, the influence is itself
-noisy, so it is measured twice, on the odd and on the even shuffles: their product is free of that noise.
-"""
+"""Permutation importance by shuffles: in each, every row takes the values of one other."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 
 import numpy as np
 
-from explain.analysis.losses import LOG_LOSS_CLIP, LOSSES, LossName, true_class_probabilities
+from explain.analysis.losses import LOSSES, LossName, is_clipped
+from explain.analysis.parts import Work, divide
+from explain.analysis.rises import MAX_TEAMS, Rises, by_team, teams
 from explain.analysis.sampling import Sample
 from explain.analysis.workspace import Workspace
 from explain.engines.base import Swap
 from explain.values import Floats, Ints
 
-Z_95 = 1.959963984540054
-# The spread is estimated from about this many rows, which bounds what parts send back.
-MAX_TRACKED_ROWS = 10_000
-
-
-def tracking_step(n_rows: int) -> int:
-    return -(-n_rows // MAX_TRACKED_ROWS)
-
-
-@dataclass(frozen=True)
-class Rises:
-    """Weighted sums over some receivers; those of all receivers add up to means over the sample."""
-
-    baseline: float
-    repeats: Floats
-    """`[feature, repeat]`: the rise in the loss."""
-    own: Floats
-    """`[tracked row]`: its loss."""
-    influence: Floats
-    """`[feature, half, tracked row]`: its rise as a receiver, plus the rise that it gives as a donor."""
-    exposure: Floats
-    """`[half, tracked row]`: the weight behind that influence."""
-    n_clipped: int
-
-    def __add__(self, other: "Rises") -> "Rises":
-        return Rises(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+# Roughly, nanoseconds to score one shuffled prediction and credit it to its two rows.
+SCORING_COST = 15
+# What one part holds at a time: its rows, times the repeats, times its features.
+MAX_PART_CELLS = 1 << 22
+# Each block of rows sends back 16 kB for each feature.
+MAX_BLOCKS_TIMES_FEATURES = 8192
 
 
 @dataclass(frozen=True)
@@ -51,12 +28,33 @@ class Receivers:
 
     sample: Sample
     """Its weights are shares of the whole sample's."""
-    start: int
+    block: slice
     n_sampled: int
     donors: Ints
     """`[row, repeat]`: positions in the whole sample."""
     donor_rows: Ints
     """The same, as rows of the table."""
+
+
+def shuffled_work(
+    groups: Sequence[Sequence[str]], loss: LossName, sample: Sample, donors: Ints, cost: float, n_outputs: int
+) -> list[list[Work]]:
+    """For each run of groups, the parts whose `Rises` add up. `cost` is the engine's.
+
+    Blocks of rows cost an engine nothing extra, so the groups are divided only where that is not enough.
+    """
+    n_rows, n_repeats = donors.shape
+    if LOSSES[loss].needs_all_rows:
+        blocks, widest = [slice(0, n_rows)], -(-len(groups) // 4)
+    else:
+        least_rows = max(256, n_rows * len(groups) // MAX_BLOCKS_TIMES_FEATURES)
+        blocks, widest = divide(n_rows, (cost + SCORING_COST) * n_repeats * len(groups), least_rows), len(groups)
+    width = max(1, min(widest, MAX_PART_CELLS * len(blocks) // (donors.size * n_outputs)))
+    receivers = [Receivers(sample[block], block, n_rows, donors[block], sample.rows[donors[block]]) for block in blocks]
+    return [
+        [partial(shuffled_rises, groups[start : start + width], loss, block) for block in receivers]
+        for start in range(0, max(1, len(groups)), width)
+    ]
 
 
 def shuffled_rises(
@@ -67,22 +65,19 @@ def shuffled_rises(
     donor_rows, picks = _compact(receivers.donor_rows)
     donors, swaps = bound.rows(donor_rows), [Swap(bound.columns(group), picks) for group in groups]
 
-    own = bound.predict(cases)[:, None]
-    own_losses = by_row(own, truth, sample.weights)
+    own_losses = by_row(bound.predict(cases)[:, None], truth, sample.weights)
     blocks = list(bound.engine.blocks(cases, donors, swaps))
-    tracker = _Tracker(receivers)
-    repeats, influence, n_clipped = [], [], 0
+    ledger = _Ledger(receivers)
+    exposure = ledger.influence(np.repeat(sample.weights[:, None], picks.shape[1], axis=1))
+    repeats, influence, n_clipped = np.empty((len(swaps), picks.shape[1])), np.empty((len(swaps), *exposure.shape)), 0
     for index in range(len(swaps)):
         predictions = bound.engine.link.respond(np.concatenate([margins[index] for _, margins in blocks]))
         rises = (by_row(predictions, truth, sample.weights) - own_losses) * sample.weights[:, None]
-        repeats.append(np.ones(len(rises)) @ rises)
-        influence.append(tracker.influence(rises))
+        repeats[index], influence[index] = np.ones(len(rises)) @ rises, ledger.influence(rises)
         if loss == "log_loss":
-            n_clipped += int((true_class_probabilities(predictions, truth) < LOG_LOSS_CLIP).sum())
-
-    weighted = own_losses[:, 0] * sample.weights
-    exposure = tracker.influence(np.repeat(sample.weights[:, None], picks.shape[1], axis=1))
-    return Rises(weighted.sum(), np.array(repeats), tracker.own(weighted), np.array(influence), exposure, n_clipped)
+            n_clipped += int(is_clipped(predictions, truth).sum())
+    own = by_team(own_losses[:, 0] * sample.weights, ledger.own_teams, receivers.n_sampled)
+    return Rises(own, repeats, influence, exposure, n_clipped)
 
 
 def _compact(rows: Ints) -> tuple[Ints, Ints]:
@@ -92,46 +87,21 @@ def _compact(rows: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[rows]
 
 
-class _Tracker:
-    """Adds a block's `[row, repeat]` numbers to the tracked rows that gave or received them."""
+class _Ledger:
+    """Adds a block's `[row, repeat]` numbers to the teams of the rows that gave or received them."""
 
     def __init__(self, receivers: Receivers) -> None:
-        step, n_repeats = tracking_step(receivers.n_sampled), receivers.donors.shape[1]
-        self.n_tracked = -(-receivers.n_sampled // step)
-        halves = np.arange(n_repeats) % 2
+        members, n_teams = teams(receivers.n_sampled), min(receivers.n_sampled, MAX_TEAMS)
+        halves = np.arange(receivers.donors.shape[1]) % 2
+        self.own_teams = members[receivers.block]
         self.sizes = np.bincount(halves)[:, None]
-
-        def slots(positions: Ints) -> Ints:  # the last slot takes what is not tracked
-            return np.where(positions % step, self.n_tracked, positions // step)
-
-        self.own_slots = slots(receivers.start + np.arange(len(receivers.sample)))
+        self.n_cells = len(self.sizes) * n_teams
         self.roles = [
-            (halves * (self.n_tracked + 1) + s).ravel() for s in (self.own_slots[:, None], slots(receivers.donors))
+            (halves * n_teams + role).ravel() for role in (self.own_teams[:, None], members[receivers.donors])
         ]
 
-    def own(self, values: Floats) -> Floats:
-        return np.bincount(self.own_slots, values, self.n_tracked + 1)[:-1].astype(np.float64)
-
     def influence(self, values: Floats) -> Floats:
-        size = len(self.sizes) * (self.n_tracked + 1)
-        sums = reduce(np.add, (np.bincount(role, values.ravel(), size) for role in self.roles))
-        means: Floats = sums.reshape(len(self.sizes), -1)[:, :-1] / self.sizes
+        """`[half, team]`."""
+        received, given = (np.bincount(role, values.ravel(), self.n_cells) for role in self.roles)
+        means: Floats = (received + given).reshape(len(self.sizes), -1) / self.sizes
         return means
-
-
-def margins_of_error(rises: Rises, shares: Floats, power: float) -> Floats:
-    """Half the width of each feature's 95% interval, for a loss that is a mean raised to `power`."""
-    step, n_repeats = tracking_step(len(shares)), rises.repeats.shape[1]
-    rise = rises.repeats.mean(axis=1)
-    sway = rises.influence - rise[:, None, None] * rises.exposure
-    own_sway = rises.own - rises.baseline * shares[::step]
-
-    def slope(mean: Floats) -> Floats:
-        return power * np.where(mean > 0, mean, np.inf) ** (power - 1)
-
-    permuted, baseline = slope(rises.baseline + rise), slope(np.array(rises.baseline))
-    sway = permuted[:, None, None] * sway + (permuted - baseline)[:, None, None] * own_sway
-    sampling = np.maximum((sway[:, 0] * sway[:, -1]).sum(axis=1), 0) * len(shares) / len(own_sway)
-    shuffling = permuted**2 * rises.repeats.var(axis=1, ddof=1) / n_repeats if n_repeats > 1 else 0
-    margins: Floats = Z_95 * np.sqrt(sampling + shuffling)
-    return margins

@@ -13,6 +13,8 @@ EngineName = Literal["trees", "linear", "neighbors", "predict"]
 
 # Numbers in the largest array of one block of rows. This bounds memory, and keeps a block near the CPU's cache.
 BLOCK_CELLS = 1 << 20
+# The generic `steps` asks about this many values at a time.
+STEP_LANES = 512
 
 
 class Swap(NamedTuple):
@@ -31,6 +33,18 @@ class Swap(NamedTuple):
         return self if self.picks.ndim == 1 else Swap(self.columns, self.picks[block])
 
 
+class Steps(NamedTuple):
+    """Pieces of rows' curves along lanes. On each, a row's margins stay the same from lane `start` up to `stop`."""
+
+    rows: Ints
+    """`[item]`. A row may have many items."""
+    starts: Ints
+    """`[item, step]`, or `[1, step]` if the items share them; and so are `stops`."""
+    stops: Ints
+    margins: Floats
+    """`[item, step, margin]`."""
+
+
 class Engine(ABC):
     """A model, rewritten to answer many what-ifs at once.
 
@@ -45,6 +59,8 @@ class Engine(ABC):
     """How far it may be from the model, as a share of the predictions' scale."""
     cost: float = 1000.0
     """Roughly, nanoseconds for one lane of one row. It sizes parts, so it is an estimate and never a timing."""
+    is_additive: bool = False
+    """Whether a column's share of the margins does not depend on the other columns."""
 
     @abstractmethod
     def encode(self, inputs: Any) -> Floats:
@@ -76,3 +92,32 @@ class Engine(ABC):
             for index, lanes in enumerate(margins):
                 totals[index] += np.tensordot(weights[block].T, self.link.respond(lanes), axes=1)
         return totals
+
+    def steps(self, cases: Floats, columns: Ints, values: Floats) -> Iterator[Steps]:
+        """Each row's curve as `columns` take all of `values[lane, column]`, a bounded piece at a time.
+
+        Where a row has no step, its margins are its own. Steps are fewest if lanes with like values lie together.
+        """
+        unchanged = Swap(columns[:0], np.zeros(1, dtype=np.int64))
+        for first in range(0, len(values), STEP_LANES):
+            lanes = np.arange(first, min(first + STEP_LANES, len(values)))
+            donors = np.repeat(cases[:1], len(lanes), axis=0)
+            donors[:, columns] = values[lanes]
+            for block, (margins, own) in self.blocks(cases, donors, [Swap(columns, lanes - first), unchanged]):
+                if len(moved := np.flatnonzero((margins != own).any(axis=(1, 2)))):
+                    yield Steps(block.start + moved, lanes[None], lanes[None] + 1, margins[moved])
+
+    def steps_cost(self, columns: Ints, n_lanes: int) -> tuple[float, float]:
+        """For one row, roughly: the nanoseconds that `steps` takes, and how many steps it gives."""
+        return self.cost * (n_lanes - 1), n_lanes
+
+    def shapley_cost(self) -> float | None:
+        """Like `cost`, for one case and one background row in `shapley`; None if the engine lacks that."""
+        return None
+
+    def shapley(self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints]) -> Floats:
+        """`[case, player, margin]`: exact Shapley values, against background rows whose `shares` add up to 1.
+
+        A player is a set of columns, and each column has one. Only an engine with a `shapley_cost` has this shortcut.
+        """
+        raise NotImplementedError

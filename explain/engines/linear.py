@@ -11,12 +11,13 @@ from sklearn.svm import SVR, LinearSVC, LinearSVR
 from explain.engines import links
 from explain.engines.base import Engine, Swap
 from explain.engines.codec import dense
-from explain.values import Floats
+from explain.values import Floats, Ints
 
 
 class LinearEngine(Engine):
     name = "linear"
     cost = 8.0
+    is_additive = True
 
     def __init__(self, coefficients: Floats, intercepts: Floats, link: links.Link) -> None:
         self.coefficients = coefficients
@@ -47,6 +48,13 @@ class LinearEngine(Engine):
         mass = weights.sum(axis=0)[:, None]
         mean_cases = weights.T @ cases / np.where(mass > 0, mass, 1)
         return [self.link.respond(lanes) * mass[:, None] for lanes in self.vary(mean_cases, donors, swaps)]
+
+    def shapley_cost(self) -> float:
+        return 0.0
+
+    def shapley(self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints]) -> Floats:
+        offsets = cases - background[0] - shares @ (background - background[0])  # a constant column gives exactly 0
+        return np.stack([offsets[:, columns] @ self.coefficients[columns] for columns in players], axis=1)
 
 
 def build(final: Any, inputs: Any) -> Engine | None:

@@ -40,6 +40,8 @@ def softmax(margins: Floats) -> Floats:
 IDENTITY = Link(lambda margins: margins, "identity")
 LOG = Link(np.exp, "log")
 LOGIT = Link(lambda margins: with_complement(sigmoid(margins)), "logit")
+# A regressor of shares has the one output.
+SHARE = Link(sigmoid)
 SOFTMAX = Link(softmax, "softmax")
 ONE_VERSUS_REST = Link(lambda margins: normalised(sigmoid(margins)))
 # A binary classifier's one decision score speaks for the second class, and against the first.
@@ -55,6 +57,8 @@ def _logarithm(predictions: Floats) -> Floats:
 
 
 def _log_odds(probabilities: Floats) -> Floats:
+    if probabilities.shape[-1] == 1:
+        return _log_odds(with_complement(probabilities))[..., 1:]
     # Only the second class's probability keeps its digits when small: the first is usually 1 less that.
     odds = _logarithm(probabilities[..., 1:]) - np.log(np.maximum(probabilities[..., :1], np.finfo(np.float64).epsneg))
     return BINARY_SCORE.respond(odds)
@@ -66,6 +70,8 @@ def before_link(link: Link, model_link: LinkName) -> Link:
     That is each class's log-odds for `logit`, its log-probability less the mean over classes for `softmax`, and the
     logarithm for `log`. An engine whose margins are not on that scale gets there from its predictions.
     """
+    if link is SHARE and model_link == "logit":
+        return IDENTITY
     direct, inverse = {
         "identity": (link, None),
         "logit": (BINARY_SCORE, _log_odds),

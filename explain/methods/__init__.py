@@ -16,6 +16,7 @@ from explain.methods.partial_dependence import PartialDependence as PartialDepen
 from explain.methods.partial_dependence_2d import PartialDependence2D as PartialDependence2D
 from explain.methods.ale import Ale as Ale
 from explain.methods.interactions import Interactions as Interactions
+from explain.methods.shap import Shap as Shap
 from explain.methods.surrogate_tree import SurrogateTree as SurrogateTree
 from explain.methods.surrogate_linear import SurrogateLinear as SurrogateLinear
 

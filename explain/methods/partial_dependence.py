@@ -16,8 +16,8 @@ from explain.analysis.grids import Distribution, FeatureType
 from explain.analysis.method import Brief, together
 from explain.analysis.parts import Part, Stages, divide
 from explain.analysis.result import Entry, Result
+from explain.analysis.rises import Z_95
 from explain.analysis.sampling import Sample, generator
-from explain.analysis.shuffles import Z_95
 from explain.analysis.study import Study
 from explain.analysis.subgroups import Subgroups, subgroups
 from explain.analysis.ties import tie_notes
@@ -150,7 +150,7 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
             if not (grids := {feature: axes[feature].grid for feature in brief.plan.axes}):
                 return []
             blocks = divide(len(far.sample), brief.cost * sum(map(len, grids.values())))
-            works = [partial(close_up, grids, near, ice_rows, self.records, self.centered)]
+            works: list[partial[Any]] = [partial(close_up, grids, near, ice_rows, self.records, self.centered)]
             return [Part(brief.index, w) for w in (*works, *(partial(summed_curves, grids, far[b]) for b in blocks))]
 
         answers = yield from together([parts(brief) for brief in briefs])

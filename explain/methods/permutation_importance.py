@@ -1,27 +1,36 @@
 """How much worse each model predicts when a feature's values are shuffled among the rows."""
 
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
+from itertools import islice
 from operator import add
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from explain.analysis.all_pairs import Estimate, estimate, exact_work
 from explain.analysis.losses import LOSSES, LossName, clip_message, resolve_loss
 from explain.analysis.method import Brief, FeatureMethod, together
 from explain.analysis.outputs import Outputs
-from explain.analysis.parts import Part, Stages, divide
+from explain.analysis.parts import Part, Stages, Work, check_hours
 from explain.analysis.result import Entry, Result
+from explain.analysis.rises import Rises, margins_of_error
 from explain.analysis.sampling import Sample, draw_donors
-from explain.analysis.shuffles import Receivers, Rises, margins_of_error, shuffled_rises
+from explain.analysis.shuffles import SCORING_COST, shuffled_work
 from explain.analysis.study import Study
+from explain.analysis.ties import tie_notes
+from explain.analysis.workspace import Workspace
 from explain.errors import InvalidRequest, LimitExceeded
-from explain.values import Ints, Note, Value
+from explain.values import Floats, Ints, Value
 
 MAX_DONORS = 50_000_000
-# What one part holds at a time: its rows, times the repeats, times its features.
-MAX_PART_CELLS = 1 << 22
+DEFAULT_SHUFFLES = 10
+# "auto" is exact if that is estimated to take at most this many times as long as shuffles, or this many nanoseconds.
+CHEAP_RATIO = 3
+TINY_COST = 2.5e8
+
+Repeats = int | Literal["exact"]
 
 
 class Importance(Value):
@@ -35,13 +44,14 @@ class Importance(Value):
     interval: tuple[float, float]
     """A 95% interval for this model's `difference` in the population that the rows come from."""
     repeats: list[float]
-    """The loss after each shuffle."""
+    """The loss after each shuffle; empty if the result is exact."""
 
 
 class ModelImportances(Entry):
     loss: LossName
     baseline_loss: float
-    n_repeats: int
+    n_repeats: Repeats
+    """How many shuffles were made, or `exact` for all pairs of rows."""
     importances: list[Importance]
     """Largest first."""
 
@@ -74,12 +84,13 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
     method: Literal["permutation_importance"] = "permutation_importance"
     loss: LossName | None = None
     """By default `rmse` for a regressor, `brier` for a classifier, and `one_minus_auc` for decision scores."""
-    n_repeats: Annotated[int, Field(ge=1, le=10_000)] = 10
-    """How many shuffles."""
+    n_repeats: Annotated[int, Field(ge=1, le=10_000)] | Literal["auto", "exact"] = "auto"
+    """How many shuffles; `exact` for all pairs of rows; `auto` for exact where that is cheap, and else 10 shuffles."""
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Named sets of features to shuffle together. Their members are not listed alone unless `features` names them."""
 
     needs_target = True
+    mixes_rows = True
 
     def check(self, study: Study) -> None:
         super().check(study)
@@ -89,86 +100,110 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
                 message = f"The group {name!r} has the name of a feature that is listed too. Rename the group."
                 raise InvalidRequest(message, "analysis.groups")
         for name, model in zip(study.names, study.models, strict=True):
-            resolve_loss(self.loss, Outputs(model.scale, model.classes, study.roles.class_order), name)
-        if (n_donors := self.n_repeats * min(study.table.n_rows, self.n_rows or study.table.n_rows)) > MAX_DONORS:
+            loss = resolve_loss(self.loss, Outputs(model.scale, model.classes, study.roles.class_order), name)
+            if self.n_repeats == "exact" and LOSSES[loss].needs_all_rows:
+                message = f"The loss {loss!r} of {name!r} is no mean over rows, so it has no exact importance."
+                raise InvalidRequest(f"{message} Give n_repeats a count, or use another loss.", "analysis.n_repeats")
+        if self.n_repeats != "exact":
+            self._check_shuffles(study, DEFAULT_SHUFFLES if self.n_repeats == "auto" else self.n_repeats)
+
+    def _check_shuffles(self, study: Study, n_repeats: int) -> None:
+        if (n_donors := n_repeats * min(study.table.n_rows, self.n_rows or study.table.n_rows)) > MAX_DONORS:
             message = f"Rows times n_repeats is {n_donors:,}, and the limit is {MAX_DONORS:,}. Reduce either."
             raise LimitExceeded(message, "analysis.n_repeats")
-        n_listed = len(self._singles(study.features)) + len(self.groups)
-        self.check_size(study, self.n_repeats * n_listed, "n_rows, n_repeats or features")
+        self.check_size(study, n_repeats * len(self._listed(study.features)), "n_rows, n_repeats or features")
 
     def _singles(self, features: list[str]) -> list[str]:
         grouped = {member for members in self.groups.values() for member in members}
         return self.features or [feature for feature in features if feature not in grouped]
 
-    def _listed(self, brief: Brief) -> dict[str, list[str]]:
-        return {**{feature: [feature] for feature in brief.takes(self._singles(brief.features))}, **self.groups}
+    def _listed(self, features: list[str]) -> dict[str, list[str]]:
+        """What is shuffled for a model that takes these features, by name."""
+        return {**{name: [name] for name in self._singles(features) if name in features}, **self.groups}
 
     def _loss(self, brief: Brief) -> LossName:
         return resolve_loss(self.loss, brief.outputs, brief.name)
 
+    def plan(self, workspace: Workspace, sample: Sample) -> list[Estimate] | None:
+        """The work of each exact importance, if that is in question."""
+        loss = resolve_loss(self.loss, workspace.outputs, workspace.model.info.estimator)
+        if isinstance(self.n_repeats, int) or LOSSES[loss].needs_all_rows:
+            return None
+        return [estimate(workspace, group, loss, sample) for group in self._listed(workspace.binding.features).values()]
+
     def stages(self, study: Study) -> Stages[PermutationImportanceResult]:
         briefs = yield from self.briefs(study)
-        sample = briefs[0].sample
-        donors = draw_donors(sample.weights, self.n_repeats, self.seed)
-        answers = yield from together([self._parts(brief, sample, donors) for brief in briefs])
+        sample, n_repeats = briefs[0].sample, self._resolve_repeats(briefs)
+        shared = replace(sample, weights=sample.shares)
+        donors = None if n_repeats == "exact" else draw_donors(sample.weights, n_repeats, self.seed)
+        plans = [self._work(brief, shared, donors) for brief in briefs]
+        runs = [[Part(brief.index, work) for work in run] for brief in briefs for run in plans[brief.index]]
+        answers = iter((yield from together(runs)))
 
         models: list[ModelImportances] = []
-        notes: list[Note] = []
-        for brief, blocks in zip(briefs, answers, strict=True):
-            by_features = [reduce(add, blocks[start:][:n]) for start, n in self._runs(brief, sample, len(blocks))]
-            models.append(self._table(brief, sample, by_features))
+        notes = tie_notes(briefs, self._listed(study.features).values())
+        for brief, plan in zip(briefs, plans, strict=True):
+            found = [reduce(add, blocks) for blocks in islice(answers, len(plan))]
+            models.append(self._table(brief, shared, found, n_repeats))
             if any(row.ratio is None for row in models[-1].importances):
                 notes.append(brief.note("zero-baseline", "The baseline loss is 0, so there are no ratios."))
-            if n_clipped := sum(rises.n_clipped for rises in by_features):
+            if n_clipped := sum(rises.n_clipped for rises in found):
                 notes.append(brief.note("log-loss-clipped", clip_message(n_clipped)))
-        resolved = {"loss": models[0].loss} if len({model.loss for model in models}) == 1 else {}
+        resolved: dict[str, Any] = {"n_repeats": n_repeats}
+        if len({model.loss for model in models}) == 1:
+            resolved["loss"] = models[0].loss
         return PermutationImportanceResult(**self.header(study, sample, briefs, notes, resolved), models=models)
 
-    def _row_blocks(self, brief: Brief, sample: Sample) -> list[slice]:
-        if LOSSES[self._loss(brief)].needs_all_rows:
-            return [slice(0, len(sample))]
-        return divide(len(sample), (brief.cost + 15) * self.n_repeats * len(self._listed(brief)))
+    def _resolve_repeats(self, briefs: list[Brief]) -> Repeats:
+        if self.n_repeats == "auto":
+            return "exact" if all(map(_is_cheap, briefs)) else DEFAULT_SHUFFLES
+        if self.n_repeats == "exact":
+            check_hours(
+                sum(map(_exact_cost, briefs)), "Give n_repeats a count, or reduce n_rows.", "analysis.n_repeats"
+            )
+        return self.n_repeats
 
-    def _runs(self, brief: Brief, sample: Sample, n_parts: int) -> list[tuple[int, int]]:
-        n_blocks = len(self._row_blocks(brief, sample))
-        return [(start, n_blocks) for start in range(0, n_parts, n_blocks)]
+    def _work(self, brief: Brief, sample: Sample, donors: Ints | None) -> list[list[Work]]:
+        groups, loss = list(self._listed(brief.features).values()), self._loss(brief)
+        if donors is None:
+            return exact_work(groups, loss, sample, brief.plan)
+        return shuffled_work(groups, loss, sample, donors, brief.cost, len(brief.outputs.names))
 
-    def _parts(self, brief: Brief, sample: Sample, donors: Ints) -> list[Part]:
-        """By blocks of rows, which costs an engine nothing extra; by features only where that is not enough."""
-        groups, loss, blocks = list(self._listed(brief).values()), self._loss(brief), self._row_blocks(brief, sample)
-        cells = len(sample) // len(blocks) * self.n_repeats * len(brief.outputs.names)
-        width = max(1, MAX_PART_CELLS // max(cells, 1))
-        if LOSSES[loss].needs_all_rows:
-            width = min(width, max(1, -(-len(groups) // 4)))
-        shared = replace(sample, weights=sample.shares)
-        receivers = [Receivers(shared[b], b.start, len(sample), donors[b], sample.rows[donors[b]]) for b in blocks]
-        return [
-            Part(brief.index, partial(shuffled_rises, groups[start : start + width], loss, block))
-            for start in range(0, max(1, len(groups)), width)
-            for block in receivers
+    def _table(self, brief: Brief, sample: Sample, found: list[Rises], n_repeats: Repeats) -> ModelImportances:
+        loss, mean = self._loss(brief), found[0].baseline
+        power, rises = LOSSES[loss].power, np.concatenate([run.repeats for run in found])
+        margins = np.concatenate([margins_of_error(run, sample.weights, power) for run in found])
+
+        def losses(rises: Floats) -> Any:
+            return (np.maximum(mean + rises, 0) ** power).tolist()
+
+        baseline, *permuted = losses(np.append(0, rises.mean(axis=1)))
+        has_ratios = baseline > 1e-12 * max(permuted, default=0)  # a perfect fit leaves only rounding
+        rows = [
+            Importance(
+                feature=name,
+                permuted_loss=after,
+                difference=after - baseline,
+                ratio=after / baseline if has_ratios else None,
+                interval=(after - baseline - margin, after - baseline + margin),
+                repeats=[] if n_repeats == "exact" else repeats,
+            )
+            for name, after, margin, repeats in zip(
+                self._listed(brief.features), permuted, margins, losses(rises), strict=True
+            )
         ]
-
-    def _table(self, brief: Brief, sample: Sample, by_features: list[Rises]) -> ModelImportances:
-        loss, mean = self._loss(brief), max(by_features[0].baseline, 0.0)
-        power, names, rows = LOSSES[loss].power, iter(self._listed(brief)), []
-        baseline = mean**power
-        largest = max((mean + rises.repeats.max(initial=0)) ** power for rises in by_features)
-        has_ratios = baseline > 1e-12 * largest  # a perfect fit leaves only rounding
-        for rises in by_features if self._listed(brief) else ():
-            for repeats, margin in zip(rises.repeats, margins_of_error(rises, sample.shares, power), strict=True):
-                permuted = max(mean + repeats.mean(), 0.0) ** power
-                difference = permuted - baseline
-                rows.append(
-                    Importance(
-                        feature=next(names),
-                        permuted_loss=permuted,
-                        difference=difference,
-                        ratio=permuted / baseline if has_ratios else None,
-                        interval=(difference - margin, difference + margin),
-                        repeats=(np.maximum(mean + repeats, 0) ** power).tolist(),
-                    )
-                )
         rows.sort(key=lambda row: -row.difference)
-        return ModelImportances(
-            **brief.entry, loss=loss, baseline_loss=baseline, n_repeats=self.n_repeats, importances=rows
-        )
+        return ModelImportances(**brief.entry, loss=loss, baseline_loss=baseline, n_repeats=n_repeats, importances=rows)
+
+
+def _exact_cost(brief: Brief) -> float:
+    return len(brief.sample) * float(sum(each.cost for each in brief.plan))
+
+
+def _is_cheap(brief: Brief) -> bool:
+    if brief.plan is None:
+        return False
+    # An engine need not answer twice for one value, so few distinct values make shuffles cheap too.
+    n_asked = sum(min(each.n_lanes or DEFAULT_SHUFFLES, DEFAULT_SHUFFLES) for each in brief.plan)
+    by_shuffles = len(brief.sample) * (n_asked * brief.cost + len(brief.plan) * DEFAULT_SHUFFLES * SCORING_COST)
+    return bool(_exact_cost(brief) <= max(CHEAP_RATIO * by_shuffles, TINY_COST))

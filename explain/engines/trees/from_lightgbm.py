@@ -21,7 +21,7 @@ ALMOST_ZERO = float(np.float32(1e-35))
 
 LINKS = {
     **dict.fromkeys(["poisson", "gamma", "tweedie"], links.LOG),
-    **dict.fromkeys(["binary", "cross_entropy", "multiclassova"], Link(links.sigmoid)),
+    **dict.fromkeys(["binary", "cross_entropy", "multiclassova"], links.SHARE),
     "multiclass": links.SOFTMAX,
     "cross_entropy_lambda": Link(lambda margins: np.logaddexp(0, margins)),
 }

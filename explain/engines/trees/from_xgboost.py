@@ -115,7 +115,7 @@ def _link(model: Any, objective: str) -> Link:
             raise Unsupported
         return links.SOFTMAX
     if objective in LOGISTIC:
-        return links.LOGIT if is_classifier else Link(links.sigmoid)
+        return links.LOGIT if is_classifier else links.SHARE
     if is_classifier and (objective == "binary:logitraw" or not hasattr(model, "predict_proba")):
         return links.BINARY_SCORE
     link = HINGE if objective == "binary:hinge" else links.LOG if objective in EXPONENTIAL else links.IDENTITY
