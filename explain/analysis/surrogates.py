@@ -18,6 +18,7 @@ from explain.analysis.workspace import Workspace
 from explain.errors import InvalidRequest
 from explain.values import Bools, Floats, Ints, Note, Value
 from explain.whitebox.features import Design, Feature
+from explain.wording import percent
 
 TRUSTED_R2 = 0.6
 
@@ -36,6 +37,20 @@ class Fidelity(Value):
     def r2(self) -> float | None:
         """The one to judge by."""
         return self.r2_train if self.r2_holdout is None else self.r2_holdout
+
+    @property
+    def remark(self) -> str:
+        """For a chart."""
+        if self.r2 is None:
+            return "The predictions do not vary."
+        rows = "the rows it was fitted on" if self.r2_holdout is None else "held-out rows"
+        return f"R² = {percent(self.r2)} on {rows}{', too low to rely on' * (self.r2 < TRUSTED_R2)}."
+
+    def finding(self, surrogate: str, model: str) -> str:
+        if self.r2 is None:
+            return f"{model} predicts the same for all rows, so there is nothing to imitate."
+        share = "only " * (self.r2 < TRUSTED_R2) + percent(max(self.r2, 0))
+        return f"{surrogate} reproduces {share} of the variance of the predictions of {model}."
 
 
 class Surrogate(FeatureMethod[R]):

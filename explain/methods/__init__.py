@@ -19,6 +19,8 @@ from explain.methods.interactions import Interactions as Interactions
 from explain.methods.shap import Shap as Shap
 from explain.methods.surrogate_tree import SurrogateTree as SurrogateTree
 from explain.methods.surrogate_linear import SurrogateLinear as SurrogateLinear
+from explain.methods.challenger import Challenger as Challenger
+from explain.methods.report import Report as Report
 
 # isort: on
 METHODS: tuple[type[Method[Any]], ...] = tuple(

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
 from explain.analysis.axes import MAX_GRID_SIZE, rare_levels_note, shared_axes
+from explain.analysis.display.choice import Choice
+from explain.analysis.display.effects import Curve, Effects
 from explain.analysis.grids import FeatureType
 from explain.analysis.local_effects import Bins, Likeness, accumulate, make_bins, summed_steps
 from explain.analysis.method import Brief, FeatureMethod, together
@@ -17,6 +19,9 @@ from explain.analysis.study import Study
 from explain.analysis.workspace import Workspace
 from explain.errors import InvalidRequest
 from explain.values import Cell, Floats, Note, Value
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
 
 # A row is predicted at up to three points of each feature's grid, and without the value.
 N_STOPS = 4
@@ -43,6 +48,8 @@ class AleResult(Result):
     method: Literal["ale"] = "ale"
     models: list[ModelLocalEffects]
 
+    heading = "Local effects"
+
     def records(self) -> list[dict[str, Any]]:
         return [
             {"model": model.name, "feature": one.feature, "output": output, "value": x, "effect": y, "count": count}
@@ -51,6 +58,25 @@ class AleResult(Result):
             for output, curve in one.effect.items()
             for x, y, count in zip(one.grid, curve, one.counts, strict=True)
         ]
+
+    def findings(self) -> list[str]:
+        return self._shown().findings()
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        caption = (
+            "How far the prediction lies from its average, judged only from rows near each value (accumulated local "
+            "effects). Trust this over partial dependence where features are closely tied."
+        )
+        return self._shown().figures(choice, "How predictions change, near the data", caption)
+
+    def _shown(self) -> Effects:
+        curves = [
+            Curve(model.name, place, model.scale, output, one.feature, one.type, one.grid, effect, one.counts)
+            for place, model in enumerate(self.models)
+            for one in model.effects
+            for output, effect in one.effect.items()
+        ]
+        return Effects(curves, self.provenance.target, True, self.provenance.options["features"], are_bins=True)
 
 
 class Ale(FeatureMethod[AleResult]):

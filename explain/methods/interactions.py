@@ -1,10 +1,13 @@
 """Which features act together, and not one by one: Friedman's H statistic."""
 
 from math import comb
-from typing import Annotated, Any, Literal
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from explain.analysis.display.choice import Choice, quantity
+from explain.analysis.display.rankings import Ranking, ranked_bars
 from explain.analysis.friedman import Statistic, interplay
 from explain.analysis.method import Brief, FeatureMethod, RowLimit
 from explain.analysis.parts import Stages
@@ -13,6 +16,10 @@ from explain.analysis.scales import ScaledEntry, ScaleOption, scale_name, scaled
 from explain.analysis.study import Study
 from explain.analysis.ties import tie_notes
 from explain.values import Value
+from explain.wording import joined, number, percent
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
 
 
 class Interaction(Value):
@@ -36,10 +43,25 @@ class ModelInteractions(ScaledEntry):
     pairs: list[Pair]
     """Strongest first. `h2` is a share of the variance of the pair's joint effect, however small that is."""
 
+    @property
+    def is_additive(self) -> bool:
+        return all(h2 < 1e-8 for row in self.overall for h2 in row.h2.values())
+
+    def finding(self) -> str:
+        if self.is_additive:
+            scale = {"log_odds": ", in log-odds", "log": ", on the log scale"}.get(self.scale, "")
+            return f"In {self.name}, the features' effects simply add up{scale}."
+        top = self.overall[0]
+        share = percent(fmean(top.h2[name] for name in Choice().outputs(top.h2)))
+        pair = f"; the strongest pair is {joined(self.pairs[0].features)}" if self.pairs else ""
+        return f"In {self.name}, {top.feature} interacts most, for {share} of the predictions' variance{pair}."
+
 
 class InteractionsResult(Result):
     method: Literal["interactions"] = "interactions"
     models: list[ModelInteractions]
+
+    heading = "Interactions"
 
     def records(self) -> list[dict[str, Any]]:
         return [
@@ -50,6 +72,37 @@ class InteractionsResult(Result):
                 *((row.features, row) for row in model.pairs),
             ]
             for (output, h2), strength in zip(row.h2.items(), row.strength.values(), strict=True)
+        ]
+
+    def findings(self) -> list[str]:
+        return [model.finding() for model in self.models]
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        from explain.views.pieces import Series
+        from explain.views.rows import Mark, Row
+
+        overall, pairs, chosen = [], [], choice.among(self.models)
+        additive = [model.name for _, model in chosen if model.is_additive]
+        for place, model in chosen:
+            outputs = choice.outputs(model.overall[0].h2 if model.overall else ())
+            # Empty panels say nothing that the caption cannot, unless they are all there is.
+            if not outputs or (model.is_additive and len(additive) < len(chosen)):
+                continue
+            series, several = Series(model.name, place), "Mean over the classes" * (len(outputs) > 1)
+            shares = [(row.feature, fmean(row.h2[name] for name in outputs)) for row in model.overall]
+            rows = [Row(name, [Mark(h2, series)], percent(h2)) for name, h2 in sorted(shares, key=lambda s: -s[1])]
+            overall.append(Ranking(model.name, "Share of the predictions' variance (H²)", rows, several, percent=True))
+            sizes = [(row.features, fmean(row.strength[name] for name in outputs)) for row in model.pairs]
+            sizes = [size for size in sorted(sizes, key=lambda s: -s[1]) if choice.takes(*size[0])]
+            unit = quantity(None if several else outputs[0], model.scale, self.provenance.target)
+            rows = [Row(" × ".join(pair), [Mark(size, series)], number(size)) for pair, size in sizes]
+            pairs += [Ranking(model.name, f"Typical shift in {unit}", rows, several)] * (not model.is_additive)
+        caption = "At 0, a feature's effect is the same whatever the other features are."
+        caption += f" There are no interactions in {joined(additive)}." * bool(additive)
+        of_pairs = "How far a pair's joint effect typically lies from the sum of its two separate effects."
+        return [
+            ranked_bars("How much each feature's effect depends on the others", caption, overall, choice),
+            ranked_bars("Which pairs act together", of_pairs, pairs, Choice(), "pairs", most=10),
         ]
 
 

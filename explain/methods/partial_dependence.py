@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -12,6 +12,8 @@ from explain.analysis.axes import MAX_GRID_SIZE, Axis, GridMethod, shared_axes
 from explain.analysis.cases import MAX_CASES, Records, Rows, check_cases
 from explain.analysis.curves import CloseUp, Grouped, close_up, summed_curves
 from explain.analysis.disagreement import disagreement_notes
+from explain.analysis.display.choice import Choice, Offer
+from explain.analysis.display.effects import Curve, Effects
 from explain.analysis.grids import Distribution, FeatureType
 from explain.analysis.method import Brief, together
 from explain.analysis.parts import Part, Stages, divide
@@ -24,6 +26,9 @@ from explain.analysis.ties import tie_notes
 from explain.analysis.workspace import Workspace
 from explain.errors import LimitExceeded
 from explain.values import Cell, Floats, Value
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
 
 MAX_ICE_POINTS = 20_000_000
 # The band needs whole curves, which cost more than their mean. This many give its width to within a few percent.
@@ -69,6 +74,8 @@ class PartialDependenceResult(Result):
     method: Literal["partial_dependence"] = "partial_dependence"
     models: list[ModelEffects]
 
+    heading = "Effects"
+
     def records(self) -> list[dict[str, Any]]:
         return [
             {"model": model.name, "feature": effect.feature, "output": output, **row}
@@ -77,6 +84,34 @@ class PartialDependenceResult(Result):
             for output in effect.average
             for row in _curve_records(effect, output, model.ice_rows)
         ]
+
+    def findings(self) -> list[str]:
+        return self._shown().findings()
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        shown, by = self._shown(), self.provenance.options["by"]
+        title = "How predictions change with each feature" + f", by {by}" * (by is not None)
+        caption = "The average prediction if every row had that value of the feature (partial dependence)."
+        return [*shown.figures(choice, title, caption), *shown.cases(choice)]
+
+    def offer(self) -> Offer:
+        return self._shown().offer
+
+    def _shown(self) -> Effects:
+        curves = [
+            Curve(
+                *(model.name, place, model.scale, output, one.feature, one.type, one.grid, average),
+                weights=one.distribution.counts,
+                band=one.interval[output],
+                cases=one.ice[output],
+                groups=[(group.label, group.average[output]) for group in one.groups],
+            )
+            for place, model in enumerate(self.models)
+            for one in model.effects
+            for output, average in one.average.items()
+        ]
+        options = self.provenance.options
+        return Effects(curves, self.provenance.target, options["centered"], options["features"])
 
 
 def _curve_records(effect: Effect, output: str, ice_rows: list[int]) -> Iterator[dict[str, Any]]:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import combinations, product
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from explain.analysis.axes import Axis, GridMethod, shared_axes
 from explain.analysis.curves import Grids
+from explain.analysis.display.choice import Choice, quantity
+from explain.analysis.display.surfaces import ShownSurface, surface_figure
 from explain.analysis.friedman import interplay
 from explain.analysis.grids import MAX_LEVELS, FeatureType, cells, nearest_points
 from explain.analysis.method import Brief, together
@@ -22,6 +24,9 @@ from explain.analysis.workspace import Workspace
 from explain.engines.base import Swap
 from explain.errors import InvalidRequest, LimitExceeded
 from explain.values import Cell, Floats, Value
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
 
 N_DEFAULT_PAIRS = 3
 # The default pairs are found among this many features, on this many rows.
@@ -49,6 +54,8 @@ class PartialDependence2DResult(Result):
     method: Literal["partial_dependence_2d"] = "partial_dependence_2d"
     models: list[ModelSurfaces]
 
+    heading = "Two features together"
+
     def records(self) -> list[dict[str, Any]]:
         return [
             {
@@ -65,6 +72,24 @@ class PartialDependence2DResult(Result):
             for surface in model.effects
             for output, average in surface.average.items()
             for (i, first), (j, second) in product(*map(enumerate, surface.grids))
+        ]
+
+    def findings(self) -> list[str]:
+        return [one.finding() for one in self._shown(Choice())[:3]]
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        return [surface_figure(self._shown(choice), is_chosen=choice != Choice())]
+
+    def _shown(self, choice: Choice) -> list[ShownSurface]:
+        return [
+            ShownSurface(
+                *(model.name, quantity(output, model.scale, self.provenance.target)),
+                *(one.features, one.types, one.grids, one.average[output], one.counts),
+            )
+            for _, model in choice.among(self.models)
+            for one in model.effects
+            for output in choice.outputs(one.average)
+            if choice.takes(*one.features)
         ]
 
 

@@ -1,11 +1,13 @@
 """How well each model predicts the target."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict
 
+from explain.analysis.display import scores
+from explain.analysis.display.choice import Choice
 from explain.analysis.losses import LOG_LOSS_CLIP, clip_message, true_class_probabilities
 from explain.analysis.method import Method, RowLimit, together
 from explain.analysis.metrics import Metrics, confusion, measure, predicted_ranks
@@ -15,6 +17,10 @@ from explain.analysis.sampling import Sample
 from explain.analysis.study import Study
 from explain.analysis.workspace import Workspace
 from explain.values import Floats, Ints, Value
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 QUANTILES = [0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0]
 
@@ -46,8 +52,24 @@ class PerformanceResult(Result):
     method: Literal["performance"] = "performance"
     models: list[ModelPerformance]
 
+    heading = "Performance"
+
     def records(self) -> list[dict[str, Any]]:
         return [{"model": model.name, **model.metrics} for model in self.models]
+
+    def findings(self) -> list[str]:
+        return scores.findings(self.models, self.provenance.target)
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        chosen, target = choice.among(self.models), self.provenance.target
+        return [
+            *scores.compared(chosen),
+            scores.residuals([(place, m.name, m.residuals) for place, m in chosen if m.residuals], target),
+            scores.confusions([(m.name, m.confusion_matrix) for _, m in chosen if m.confusion_matrix], target),
+        ]
+
+    def listings(self) -> "list[Listing]":
+        return [scores.listing("Model", self.models)]
 
 
 class Performance(Method[PerformanceResult]):

@@ -4,12 +4,14 @@ from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from operator import add
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from explain.analysis.all_pairs import Estimate, estimate, exact_work
+from explain.analysis.display.choice import METRICS, Choice
+from explain.analysis.display.rankings import Ranking, ranked_bars
 from explain.analysis.losses import LOSSES, LossName, clip_message, resolve_loss
 from explain.analysis.method import Brief, FeatureMethod, together
 from explain.analysis.outputs import Outputs
@@ -23,6 +25,11 @@ from explain.analysis.ties import tie_notes
 from explain.analysis.workspace import Workspace
 from explain.errors import InvalidRequest, LimitExceeded
 from explain.values import Floats, Ints, Value
+from explain.wording import capitalized, joined, number, percent
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 MAX_DONORS = 50_000_000
 DEFAULT_SHUFFLES = 10
@@ -46,6 +53,10 @@ class Importance(Value):
     repeats: list[float]
     """The loss after each shuffle; empty if the result is exact."""
 
+    @property
+    def rise(self) -> str:
+        return number(self.difference, signed=True)
+
 
 class ModelImportances(Entry):
     loss: LossName
@@ -55,10 +66,20 @@ class ModelImportances(Entry):
     importances: list[Importance]
     """Largest first."""
 
+    def finding(self) -> str:
+        if not (sure := [row for row in self.importances if row.interval[0] > 0][:3]):
+            return f"No feature clearly helps {self.name} on these rows: every interval reaches down to 0."
+        top = sure[0]
+        rise = number(top.difference) if top.ratio is None else percent(top.ratio - 1)
+        effect = f"shuffling {top.feature} raises its {METRICS[self.loss]} by {rise}"
+        return f"{self.name} relies most on {joined(row.feature for row in sure)}; {effect}."
+
 
 class PermutationImportanceResult(Result):
     method: Literal["permutation_importance"] = "permutation_importance"
     models: list[ModelImportances]
+
+    heading = "Importance"
 
     def records(self) -> list[dict[str, Any]]:
         return [
@@ -73,6 +94,47 @@ class PermutationImportanceResult(Result):
             }
             for model in self.models
             for row in model.importances
+        ]
+
+    def findings(self) -> list[str]:
+        return [model.finding() for model in self.models]
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        from explain.views.pieces import Series
+        from explain.views.rows import Mark, Row
+
+        rankings = [
+            Ranking(
+                model.name,
+                f"Rise in {METRICS[model.loss]}",
+                [
+                    Row(row.feature, [Mark(row.difference, Series(model.name, place), row.interval)], row.rise)
+                    for row in model.importances
+                ],
+                f"{capitalized(METRICS[model.loss])} before shuffling: {number(model.baseline_loss)}",
+            )
+            for place, model in choice.among(self.models)
+        ]
+        caption = (
+            "How much the error grows when a feature's values are shuffled among the rows. Lines are 95% intervals. "
+            "This holds for new data only if the model was not trained on these rows."
+        )
+        return [ranked_bars("Which features the predictions rely on", caption, rankings, choice)]
+
+    def listings(self) -> "list[Listing]":
+        from explain.views.page import Listing
+
+        header = ["Feature", "Loss when shuffled", "Rise", "Lower (95%)", "Upper (95%)", "Ratio"]
+        return [
+            Listing(
+                f"All features of {model.name}",
+                header,
+                [
+                    [row.feature, *map(number, (row.permuted_loss, row.difference, *row.interval, row.ratio))]
+                    for row in model.importances
+                ],
+            )
+            for model in self.models
         ]
 
 

@@ -1,11 +1,13 @@
 """A short linear formula that imitates each model's predictions."""
 
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from explain.analysis.display.choice import Choice, quantity
+from explain.analysis.display.rankings import Ranking, ranked_bars
 from explain.analysis.grids import FeatureType
 from explain.analysis.parts import Part, Stages
 from explain.analysis.result import Result
@@ -16,6 +18,11 @@ from explain.analysis.surrogates import Fidelity, Surrogate, fidelity, predictio
 from explain.analysis.workspace import Workspace
 from explain.values import Cell, Floats, Value
 from explain.whitebox.sparse_fit import Term, TermKind, fit_sparse
+from explain.wording import counted, number
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 
 class Coefficient(Value):
@@ -45,6 +52,8 @@ class SurrogateLinearResult(Result):
     method: Literal["surrogate_linear"] = "surrogate_linear"
     models: list[ModelSurrogateLinear]
 
+    heading = "Linear surrogate"
+
     def records(self) -> list[dict[str, Any]]:
         return [
             {"model": model.name, "output": output}
@@ -56,6 +65,52 @@ class SurrogateLinearResult(Result):
                 ("(intercept)", intercept, None, None),
                 *((one.term, one.value[output], one.standardized[output], one.fill) for one in model.coefficients),
             ]
+        ]
+
+    def findings(self) -> list[str]:
+        return [
+            model.fidelity.finding(f"A formula of {counted(len(model.coefficients), 'term')}", model.name)
+            + "".join(f" Its weightiest term is {one.term}." for one in model.coefficients[:1])
+            for model in self.models
+        ]
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        from explain.views.pieces import Series
+        from explain.views.rows import Mark, Row
+
+        rankings = [
+            Ranking(
+                model.name,
+                f"Change in {quantity(output, model.scale, self.provenance.target)}",
+                [
+                    Row(one.term, [Mark(size, Series(model.name, place))], number(size, signed=True))
+                    for one in model.coefficients
+                    for size in [one.standardized[output]]
+                ],
+                model.fidelity.remark,
+            )
+            for place, model in choice.among(self.models)
+            for output in choice.outputs(model.intercept)
+        ]
+        caption = "The effect of raising each term by one standard deviation, which makes terms comparable."
+        return [ranked_bars("A short formula that imitates the model", caption, rankings, choice, "terms")]
+
+    def listings(self) -> "list[Listing]":
+        from explain.views.page import Listing
+
+        return [
+            Listing(
+                f"The coefficients for {model.name}, in the data's own units",
+                ["Term", *(model.intercept if len(model.intercept) > 1 else ["Coefficient"])],
+                [
+                    [term, *(number(value, 4) for value in values.values())]
+                    for term, values in [
+                        ("(intercept)", model.intercept),
+                        *((c.term, c.value) for c in model.coefficients),
+                    ]
+                ],
+            )
+            for model in self.models
         ]
 
 

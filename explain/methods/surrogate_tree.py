@@ -1,10 +1,12 @@
 """A small tree that imitates each model's predictions."""
 
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from explain.analysis.display.choice import Choice
+from explain.analysis.display.trees import ShownTree, rule_listing, tree_figure
 from explain.analysis.method import Brief
 from explain.analysis.parts import Part, Stages
 from explain.analysis.readings import read_tree
@@ -16,6 +18,11 @@ from explain.analysis.workspace import Workspace
 from explain.values import Floats, Note
 from explain.whitebox.rules import Node, Rule, Share, shares
 from explain.whitebox.tree import Growth, fit_tree
+from explain.wording import counted
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 LEAST_CURVE_DEPTH = 8
 
@@ -40,6 +47,8 @@ class SurrogateTreeResult(Result):
     method: Literal["surrogate_tree"] = "surrogate_tree"
     models: list[ModelSurrogateTree]
 
+    heading = "Surrogate tree"
+
     def records(self) -> list[dict[str, Any]]:
         return [
             {"model": model.name, "rule": rule.text, "output": output, "value": value, "n_rows": rule.n_rows}
@@ -48,6 +57,21 @@ class SurrogateTreeResult(Result):
             for rule in model.rules
             for output, value in rule.value.items()
         ]
+
+    def findings(self) -> list[str]:
+        return [
+            model.fidelity.finding(f"A tree of {counted(len(model.rules), 'rule')}", model.name)
+            + (f" It splits first on {model.tree.split.feature}." if model.tree.split else "")
+            for model in self.models
+        ]
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        trees = [ShownTree(m.name, m.fidelity.remark, m.tree, m.scale) for _, m in choice.among(self.models)]
+        caption = "R² is the share of the variance of the model's predictions that the tree reproduces."
+        return [tree_figure("A small tree that imitates the model", caption, trees, choice, self.provenance.target)]
+
+    def listings(self) -> "list[Listing]":
+        return [rule_listing(f"The rules for {model.name}", model.rules) for model in self.models]
 
 
 class SurrogateTree(Surrogate[SurrogateTreeResult]):

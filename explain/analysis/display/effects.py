@@ -1,0 +1,249 @@
+"""Charts and sentences for curves of a prediction along one feature."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from explain.analysis.display.choice import MOST_SERIES, Choice, Offer, of_many, quantity
+from explain.analysis.grids import FeatureType
+from explain.values import Cell
+from explain.wording import capitalized, cell, joined, number, point
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.pieces import Series, Span, Spec
+
+MOST_FEATURES = 12
+MOST_CASES = 100
+N_FINDINGS = 3
+
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One model's one output along one feature."""
+
+    model: str
+    place: int
+    scale: str
+    output: str
+    feature: str
+    type: FeatureType
+    grid: Sequence[Cell]
+    values: Sequence[float]
+    weights: Sequence[float]
+    band: Sequence[tuple[float, float]] = ()
+    cases: Sequence[Sequence[float]] = ()
+    groups: Sequence[tuple[str, Sequence[float]]] = ()
+
+    @property
+    def has_levels(self) -> bool:
+        return self.type in ("category", "boolean")
+
+    @cached_property
+    def spread(self) -> float:
+        """How far it strays from its mean, where the data lie."""
+        weights = np.add(self.weights, 1e-9)
+        offsets = np.subtract(self.values, np.average(self.values, weights=weights))
+        spread = float(np.sqrt(np.average(offsets**2, weights=weights)))
+        return spread if spread > 1e-9 * max(map(abs, self.values)) else 0.0
+
+
+@dataclass(frozen=True)
+class Effects:
+    curves: Sequence[Curve]
+    target: str | None
+    is_relative: bool
+    """Whether the values are changes in a prediction, and not predictions."""
+    order: Sequence[str] | None = None
+    """The features as the request named them; otherwise the largest effects lead."""
+    are_bins: bool = False
+
+    @cached_property
+    def features(self) -> list[str]:
+        sizes: dict[str, float] = {}
+        for curves in _grouped(self.curves, lambda curve: curve.model).values():
+            largest = max(curve.spread for curve in curves) or 1
+            for curve in curves:
+                sizes[curve.feature] = sizes.get(curve.feature, 0) + curve.spread / largest
+        return list(self.order or sorted(sizes, key=lambda feature: -sizes[feature]))
+
+    @property
+    def offer(self) -> Offer:
+        found = Offer.of_records([{"model": curve.model, "output": curve.output} for curve in self.curves])
+        return replace(found, features=self.features)
+
+    def chosen(self, choice: Choice) -> list[Curve]:
+        """In the order of `features`."""
+        by_model = _grouped(self.curves, lambda curve: curve.model)
+        outputs = {
+            model: choice.outputs(dict.fromkeys(curve.output for curve in curves))
+            for model, curves in by_model.items()
+            if not choice.models or model in choice.models
+        }
+        wanted = _grouped((c for c in self.curves if c.output in outputs.get(c.model, ())), lambda c: c.feature)
+        names = choice.top((name for name in self.features if name in wanted), MOST_FEATURES)
+        return [curve for name in names for curve in wanted[name]]
+
+    def figures(self, choice: Choice, title: str, caption: str) -> "list[Figure]":
+        from explain.views.chart import Figure
+
+        curves = self.chosen(choice)
+        caption += of_many(len({curve.feature for curve in curves}), len(self.features), "features")
+        traces, left_out = self._traces(curves)
+        by_panel = _grouped(traces, lambda trace: (trace.curve.feature, trace.subtitle, trace.axis))
+        series = sorted({trace.series for trace in traces}, key=lambda one: one.position)
+        if len(series) > 1:
+            by_panel = {key: [trace.alone() for trace in held] for key, held in by_panel.items()}
+        elif traces and traces[0].curve.cases:
+            caption += " Faint lines and ticks are single cases."
+        if any(trace.curve.band for held in by_panel.values() for trace in held):
+            caption += " The band is a 95% interval."
+        caption += " Grey bars show where the rows lie." + left_out
+        keys = "both" if any(curve.has_levels or None in curve.grid for curve in curves) else "line"
+        return [Figure(title, caption, self._panels(list(by_panel.values())), series, keys)]  # type: ignore[arg-type]
+
+    def cases(self, choice: Choice) -> "list[Figure]":
+        """Models that share panels hide their single cases. These show them, for the leading numeric feature."""
+        from explain.views.chart import Figure
+
+        curves = [curve for curve in self.chosen(choice) if curve.cases and not curve.has_levels and not curve.groups]
+        curves = [curve for curve in curves if curve.feature == curves[0].feature]
+        if len(curves) < 2 or len({curve.model for curve in curves}) < len(curves):
+            return []
+        panels = self._panels([[replace(trace, subtitle=trace.curve.model)] for trace in self._traces(curves)[0]])
+        caption = (
+            "Each faint line is one row, with only this feature changed; the bold line is the average. "
+            "Lines that are not parallel mean that the effect depends on other features."
+        )
+        return [Figure(f"Single cases along {curves[0].feature}", caption, panels)]
+
+    def _traces(self, curves: list[Curve]) -> "tuple[list[_Trace], str]":
+        """Colour tells apart the groups if there are any, or else the classes if there are many, or else the models."""
+        from explain.views.pieces import Series
+
+        def axis(curve: Curve, output: str | None) -> str:
+            return capitalized("change in " * self.is_relative + quantity(output, curve.scale, self.target))
+
+        several_models = len({curve.model for curve in self.curves}) > 1
+        classes = _grouped(curves, lambda curve: curve.output)
+        moving = sorted(classes, key=lambda name: -sum(curve.spread for curve in classes[name]))[:MOST_SERIES]
+        places = {name: place for place, name in enumerate(name for name in classes if name in moving)}
+        by_class = len({(curve.model, curve.output) for curve in curves}) > len({curve.model for curve in curves})
+        traces = []
+        for curve in (curve for curve in curves if curve.output in places):
+            model, own = curve.model * several_models, axis(curve, curve.output)
+            for place, (name, values) in enumerate(curve.groups):
+                traces.append(_Trace(replace(curve, values=values), Series(name, place), model, own))
+            if by_class and not curve.groups:
+                traces.append(_Trace(curve, Series(curve.output, places[curve.output]), model, axis(curve, None)))
+            elif not curve.groups:
+                traces.append(_Trace(curve, Series(curve.model, curve.place), "", own))
+        return traces, of_many(len(moving), len(classes), "classes, those that move most")
+
+    def _panels(self, panels: "list[list[_Trace]]") -> "list[Spec]":
+        """Those that measure the same thing share a scale, so that effects can be compared by eye."""
+        from explain.views.pieces import span
+
+        by_axis = _grouped((trace for traces in panels for trace in traces), lambda trace: trace.axis)
+        domains = {axis: span(n for trace in traces for n in trace.numbers) for axis, traces in by_axis.items()}
+        return [spec for traces in panels for spec in self._panel(traces, domains[traces[0].axis])]
+
+    def _panel(self, traces: "list[_Trace]", domain: "Span") -> "list[Spec]":
+        from explain.views.lines import Line, curves
+        from explain.views.rows import Mark, Row, dots
+
+        first, axis, subtitle = traces[0].curve, traces[0].axis, traces[0].subtitle
+        if not first.has_levels:
+            lines = [Line(t.curve.grid, t.curve.values, t.series, t.curve.band, t.cases) for t in traces]
+            axes = (first.feature, axis)
+            return [
+                curves(first.feature, lines, axes, domain, first.weights, are_bins=self.are_bins, subtitle=subtitle)
+            ]
+        marks: dict[str, list[Mark]] = {}
+        for trace in traces:
+            for at, level in enumerate(trace.curve.grid):
+                band, cases = trace.curve.band[at] if trace.curve.band else None, [case[at] for case in trace.cases]
+                marks.setdefault(cell(level), []).append(Mark(trace.curve.values[at], trace.series, band, cases=cases))
+        weights = dict(zip(map(cell, first.grid), first.weights, strict=True))
+        rows = [Row(level, held, weight=weights.get(level, 0)) for level, held in marks.items()]
+        # The classes' probabilities add up to 1 in every row, so their mean would give no order.
+        n_keys = len(traces) if len({trace.curve.output for trace in traces}) == 1 else 1
+        rows.sort(key=lambda row: -float(np.mean([mark.value for mark in row.marks[:n_keys]])))
+        return dots(first.feature, rows, axis, domain, [0] * self.is_relative, subtitle)
+
+    def findings(self) -> list[str]:
+        by_feature = _grouped(self.chosen(Choice()), lambda curve: curve.feature)
+        return [self._finding(curves) for curves in list(by_feature.values())[:N_FINDINGS]]
+
+    def _finding(self, curves: list[Curve]) -> str:
+        curve = max(curves, key=lambda curve: curve.spread)
+        if not curve.spread:
+            return f"Changing {curve.feature} does not move the average prediction."
+        subject = f"the {quantity(curve.output, curve.scale, self.target)}"
+        others = [other for other in curves if other.model != curve.model and other.output == curve.output]
+        course = _course(curve, subject, self.is_relative)
+        if len({one.model for one in self.curves}) == 1:
+            return f"{capitalized(course)}."
+        swings = joined(f"{number(_swing(other))} in {other.model}" for other in others)
+        return f"In {curve.model}, {course}." + f" It varies by {swings}." * bool(others)
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """A curve as it is drawn."""
+
+    curve: Curve
+    series: "Series"
+    subtitle: str
+    axis: str
+
+    def alone(self) -> "_Trace":
+        return replace(self, curve=replace(self.curve, band=(), cases=()))
+
+    @property
+    def cases(self) -> Sequence[Sequence[float]]:
+        return self.curve.cases[:MOST_CASES]
+
+    @property
+    def numbers(self) -> list[float]:
+        return [*self.curve.values, *(value for row in (*self.curve.band, *self.cases) for value in row)]
+
+
+T = TypeVar("T")
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def _known(curve: Curve) -> list[tuple[Cell, float]]:
+    """Its points in order, without the one for missing values unless only that moves it."""
+    pairs = list(zip(curve.grid, curve.values, strict=True))
+    present = [pair for pair in pairs if pair[0] is not None]
+    if curve.has_levels or len({value for _, value in present}) < 2:
+        return pairs
+    return sorted(present, key=lambda pair: pair[0] or 0)
+
+
+def _swing(curve: Curve) -> float:
+    return float(np.ptp([value for _, value in _known(curve)])) if curve.spread else 0.0
+
+
+def _course(curve: Curve, subject: str, is_relative: bool) -> str:
+    """A rise or a fall, if that is nearly all there is to it; or else the two extremes."""
+    pairs, swing, write = _known(curve), _swing(curve), cell if curve.has_levels else point
+    (start, first), (end, last) = pairs[0], pairs[-1]
+    if not curve.has_levels and end is not None and abs(last - first) >= 0.85 * swing:
+        move = f"{'rises' if last > first else 'falls'} by {number(abs(last - first))}"
+        reach = "" if is_relative else f", to {number(last)},"
+        return f"{subject} {move}{reach} as {curve.feature} goes from {write(start)} to {write(end)}"
+    lowest, highest = (extreme(pairs, key=lambda pair: pair[1])[0] for extreme in (min, max))
+    return f"{subject} is highest where {curve.feature} is {write(highest)}, and {number(swing)} lower where it is {write(lowest)}"

@@ -1,0 +1,126 @@
+"""Charts, tables and sentences for how well models predict."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from explain.analysis.display.choice import METRICS
+from explain.wording import capitalized, joined, number
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.page import Listing
+
+LOWER_IS_BETTER = ("rmse", "mse", "mae", "log_loss", "brier", "rps")
+SHARES = ("accuracy", "accuracy_within_1")
+# A sentence gives the first two of these that a model has, and a chart the first three.
+LEADING = ("rmse", "r2", "mae", "accuracy", "auc", "brier", "kappa")
+
+
+class Scored(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def metrics(self) -> Mapping[str, float | None]: ...
+
+
+class Quantiles(Protocol):
+    @property
+    def quantiles(self) -> list[float]: ...
+    @property
+    def values(self) -> list[float]: ...
+    @property
+    def absolute_values(self) -> list[float]: ...
+
+
+class Confusion(Protocol):
+    @property
+    def labels(self) -> list[str]: ...
+    @property
+    def counts(self) -> list[list[float]]: ...
+
+
+def written(metric: str, value: float | None) -> str:
+    if value is not None and metric in SHARES:
+        return f"{value:.1%}"
+    return number(value, 3 if value is None or abs(value) < 1 else 4)
+
+
+def direction(metric: str) -> str:
+    return "Lower is better" if metric in LOWER_IS_BETTER else "Higher is better"
+
+
+def _shared(models: Sequence[Scored]) -> list[str]:
+    return [metric for metric in LEADING if all(model.metrics.get(metric) is not None for model in models)]
+
+
+def findings(models: Sequence[Scored], target: str | None) -> list[str]:
+    def told(model: Scored, metrics: list[str]) -> str:
+        return joined(f"{METRICS[metric]} {written(metric, model.metrics[metric])}" for metric in metrics)
+
+    if len(models) == 1 or not (shared := _shared(models)):
+        return [f"{model.name} predicts {target} with {told(model, _shared([model])[:2])}." for model in models]
+    sign = 1 if shared[0] in LOWER_IS_BETTER else -1
+    best, *others = sorted(models, key=lambda model: sign * (model.metrics[shared[0]] or 0))
+    rest = joined(f"{model.name} ({told(model, shared[:1])})" for model in others)
+    tied = told(best, shared[:1]) == told(others[0], shared[:1])
+    return [f"{best.name} predicts {target} with {told(best, shared[:2])}, {'beside' if tied else 'ahead of'} {rest}."]
+
+
+def listing(subject: str, models: Sequence[Scored]) -> "Listing":
+    from explain.views.page import Listing
+
+    metrics = list(dict.fromkeys(metric for model in models for metric in model.metrics))
+    rows = [[model.name, *(written(metric, model.metrics.get(metric)) for metric in metrics)] for model in models]
+    return Listing("Scores", [subject, *(capitalized(METRICS[metric]) for metric in metrics)], rows, is_folded=False)
+
+
+def compared(models: Sequence[tuple[int, Scored]]) -> "list[Figure]":
+    from explain.views.chart import Figure
+    from explain.views.pieces import Series
+    from explain.views.rows import Mark, Row, bars, extent
+
+    panels = []
+    for metric in _shared([model for _, model in models])[:3]:
+        scores = [(Series(model.name, place), model.metrics[metric] or 0) for place, model in models]
+        rows = [Row(series.label, [Mark(score, series)], written(metric, score)) for series, score in scores]
+        panels.append(
+            bars(capitalized(METRICS[metric]), rows, "", extent(rows, 0), direction(metric), metric in SHARES)
+        )
+    caption = "Scores hold for new data only if the models were not trained on these rows."
+    return [Figure("How the models compare", caption, panels)] * (len(models) > 1)
+
+
+def residuals(models: Sequence[tuple[int, str, Quantiles]], target: str | None) -> "Figure":
+    from explain.views.chart import Figure
+    from explain.views.pieces import Series
+    from explain.views.rows import Mark, Row, dots, extent
+
+    def boxes(title: str, axis: str, values: list[list[float]]) -> "list[dict[str, object]]":
+        rows = []
+        for (place, name, found), numbers in zip(models, values, strict=True):
+            at = dict(zip(found.quantiles, numbers, strict=True))
+            rows.append(Row(name, [Mark(at[0.5], Series(name, place), (at[0.05], at[0.95]), (at[0.25], at[0.75]))]))
+        return dots(title, rows, axis, extent(rows, 0), [0]) if rows else []
+
+    panels = boxes("Size of the errors", f"Absolute error in {target}", [one.absolute_values for *_, one in models])
+    panels += boxes("Their direction", f"Actual less predicted {target}", [one.values for *_, one in models])
+    caption = "The mark is the median; the box holds half of the rows, and the line nine in ten."
+    return Figure("How far predictions miss", caption, panels)
+
+
+def confusions(models: Sequence[tuple[str, Confusion]], target: str | None) -> "Figure":
+    from explain.views.chart import Figure
+    from explain.views.heat import Side, Tile, heatmap
+
+    panels = []
+    for name, matrix in models:
+        tiles = [[Tile(n / (sum(row) or 1), _count(n) if n else "") for n in row] for row in matrix.counts]
+        sides = Side(f"Actual {target}", matrix.labels), Side(f"Predicted {target}", matrix.labels)
+        panels.append(heatmap(name, *sides, tiles, "Share of the actual class", (0, 1), percent=True))
+    return Figure(
+        "Which classes are confused", "Counts of rows. Those on the diagonal are predicted correctly.", panels
+    )
+
+
+def _count(weight: float) -> str:
+    return number(weight, 1 if weight % 1 == 0 else 2)

@@ -1,0 +1,76 @@
+"""Numbers, cells and lists as a person would write them, for sentences, charts and pages alike."""
+
+from collections.abc import Iterable
+from math import floor, log10
+
+from explain.values import Cell
+
+MISSING = "(missing)"
+
+
+def number(value: float | None, figures: int = 3, *, signed: bool = False) -> str:
+    """Rounded to so many figures, but never within its whole part."""
+    if value is None:
+        return "–"
+    size = abs(value)
+    if size == 0:
+        return "0"
+    if 1e-4 <= size < 1e12:
+        places = max(figures - 1 - floor(log10(size)), 0)
+        text = f"{size:,.{places}f}"
+    else:
+        text = f"{size:.{figures - 1}e}".replace("e-", "e−")
+    return ("−" if value < 0 else "+" * signed) + text
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% by rounding alone."""
+    if share is None:
+        return "–"
+    if 1e-9 < share < 0.001 or 0.999 < share < 1 - 1e-9:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    places = int(0.001 <= abs(share) < 0.0095 or 0.995 <= share <= 0.999)
+    return f"{share:,.{places}%}".replace("-", "−")
+
+
+def cell(value: Cell) -> str:
+    """A level or a value, exactly."""
+    if value is None:
+        return MISSING
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return value if value.strip() else "(blank)"
+    return str(value).removesuffix(".0")
+
+
+def point(value: Cell, figures: int = 3) -> str:
+    """A place along a feature. Four digits get no comma, since they may be a year."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return cell(value)
+    text = number(value, figures)
+    text = text.rstrip("0").removesuffix(".") if "." in text and "e" not in text else text
+    return text.replace(",", "") if abs(value) < 10_000 else text
+
+
+def points(values: list[Cell]) -> list[str]:
+    """With as many figures as tell them apart."""
+    attempts = ([point(value, figures) for value in values] for figures in range(2, 17))
+    return next((texts for texts in attempts if len(set(texts)) == len(set(values))), list(map(cell, values)))
+
+
+def joined(words: Iterable[str], most: int = 6) -> str:
+    """Such as `a, b and c`."""
+    items = list(words)
+    if len(items) > most + 1:
+        items[most:] = [f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def capitalized(text: str) -> str:
+    """The rest keeps its case, since it may hold a name."""
+    return text[:1].upper() + text[1:]
