@@ -89,6 +89,10 @@ class Expectations:
                 self._model(final.final_estimator_, np.concatenate([np.full(n_stacked, _DERIVED), columns]))
         elif library(final) in ("xgboost", "lightgbm") or steps.is_adapter(final):
             self._booster(final, columns)
+        elif library(final) == "explain" and hasattr(final, "column_uses"):
+            for position, (use, levels) in enumerate(final.column_uses()):
+                for expected in self._use(columns[[position]], use):
+                    expected.levels.update(dict.fromkeys(levels))
         elif known_type(final) and getattr(final, "is_categorical_", None) is not None:
             encoder = next(part for _, part, _ in final._preprocessor.transformers_ if hasattr(part, "categories_"))
             self._encoder(encoder, columns[final.is_categorical_])

@@ -7,7 +7,7 @@ import numpy as np
 
 from explain.errors import PredictionFailed, UnusableModel
 from explain.models.info import LinkName, Scale
-from explain.models.steps import THRESHOLDED, Chain, is_adapter, known_type, library, unwrap
+from explain.models.steps import THRESHOLDED, Chain, known_type, library, unwrap
 from explain.values import Floats
 
 _LOG_ODDS = {
@@ -100,7 +100,7 @@ def link_of(chain: Chain) -> LinkName:
     final, name = chain.final, known_type(chain.final)
     if chain.wrapped_in("TransformedTargetRegressor") or scale_of(final) == "score":
         return "identity"
-    if is_adapter(final):
+    if library(final) == "explain" and hasattr(final, "link"):
         link: LinkName = final.link
         return link
     if library(final) in ("xgboost", "lightgbm"):

@@ -8,11 +8,9 @@ lowers the error by `|sum of the left side's residuals|² * (1 / left weight + 1
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from explain.compiled import inlined, kernel
 from explain.values import Bools, Floats, Ints
-
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 # A later split must win by more than rounding, so that the first of equals is always the one chosen.
 CLEARLY = 1 + 1e-9
@@ -64,7 +62,7 @@ def empty(n_nodes: int, n_codes: int, n_outputs: int) -> Grown:
     return Grown(feature, left, between, goes_left, start, n_rows, depth, weight, value, error)
 
 
-@njit(inline="always")
+@inlined
 def gain_of(node: Node, n_left: int, weight: float, squares: float) -> float:
     if min(n_left, node.n_rows - n_left) < node.min_leaf or weight >= node.weight:
         return 0.0

@@ -1,0 +1,1 @@
+"""The challenger's contest between white boxes and a black box. `explain.methods.challenger` runs it."""

@@ -1,0 +1,133 @@
+"""What the workers do: survey the rows, and play one contender on a few splits."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explain.analysis.sampling import Sample
+from explain.analysis.workspace import Workspace
+from explain.contest.arena import LEAST_UNITS, Arena, Terms, arena_of
+from explain.contest.boosters import predict_with_booster
+from explain.contest.candidates import Candidate
+from explain.contest.refining import Refined, Step, fit_white_box, predict_with_white_box, refine
+from explain.contest.refit import fresh_copy, predict_with_refit, weights_parameter
+from explain.contest.scores import scores
+from explain.contest.splits import Split
+from explain.errors import InvalidRequest
+from explain.values import Floats, Ints, Note
+from explain.whitebox.recipe import TooFewRows
+
+# A split's number, and its training rows in the table if the request gave them.
+Ticket = tuple[int, Ints | None]
+
+
+@dataclass(frozen=True)
+class Survey:
+    sample: Sample
+    notes: list[Note]
+    n_splits: int
+    n_features: int
+    n_columns: int
+    """With one for each level."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One contender on one split."""
+
+    scores: Floats
+    """For each of the task's metrics."""
+    n_train: int
+    n_test: int
+    size: int | None = None
+    importances: dict[str, float] = field(default_factory=dict)
+    merit: float = -np.inf
+    """From the training rows alone; higher is better."""
+    steps: list[Step] = field(default_factory=list)
+
+
+def survey(terms: Terms, given: list[Ints] | None, workspace: Workspace) -> Survey:
+    """Refuse now whatever would fail on every split."""
+    arena = arena_of(terms, workspace)
+    notes = arena.notes + (_model_notes(arena, workspace) if terms.has_model else [])
+    for entrant in terms.options.entrants(terms.task):
+        for change in (entrant, *map(entrant.refined, entrant.refinements)):
+            arena.design_for(change)
+    count = len(given) if given else _count_splits(arena)
+    if terms.options.order_by is not None:
+        message = f"The latest rows were cut into {count} periods, each predicted from the rows before it."
+        notes.append(Note(code="splits-in-time", message=message))
+    design = arena.design
+    return Survey(arena.sample, notes, count, len(design.features), int(design.n_codes.clip(1).sum()))
+
+
+def _count_splits(arena: Arena) -> int:
+    if (n_units := int(arena.splitter.units.max()) + 1) < LEAST_UNITS:
+        raise InvalidRequest(
+            f"The rows form {n_units} groups that must stay together, and splitting needs {LEAST_UNITS}. Use a "
+            "group_by with more groups. If rows have identical features by chance, set group_duplicates to false."
+        )
+    if not arena.splitter.count:
+        message = "Most rows share the first time, so none can be held out after it. Lower test_size."
+        raise InvalidRequest(message, "analysis.order_by")
+    return arena.splitter.count
+
+
+def _model_notes(arena: Arena, workspace: Workspace) -> list[Note]:
+    notes, estimator = list(workspace.binding.notes), fresh_copy(workspace.model, 0)
+    if workspace.roles.weights and not weights_parameter(estimator):
+        message = "The model takes no row weights, so it was refitted without them. Its scores are weighted."
+        notes.append(Note(code="unweighted-refit", message=message))
+    if arena.task.order and workspace.model.info.scale == "score":
+        message = "The model gives no probabilities, so its auc rests on labels. Compare auc_labels instead."
+        notes.append(Note(code="auc-from-labels", message=message))
+    return notes
+
+
+def play(
+    terms: Terms, candidate: Candidate | None, tickets: list[Ticket], is_judged: bool, workspace: Workspace
+) -> list[Round]:
+    """`candidate` is None for the user's model. `is_judged` asks for a white box's merit too."""
+    arena, rounds = arena_of(terms, workspace), []
+    for number, given in tickets:
+        split = _split(arena, number, given)
+        try:
+            rounds.append(_round(arena, workspace, candidate, split, str(number), is_judged))
+        except TooFewRows as error:
+            raise InvalidRequest(f"{candidate and candidate.name}, split {number}: {error}") from None
+    return rounds
+
+
+def _split(arena: Arena, number: int, given: Ints | None) -> Split:
+    split = arena.splitter.draw(number) if given is None else arena.splitter.given(np.isin(arena.sample.rows, given))
+    if not (split.train.any() and split.test.any()):
+        raise InvalidRequest(
+            f"Split {number} has {split.train.sum():,} usable training rows and {split.test.sum():,} test rows. "
+            "It needs both: look at splits, group_by, order_by and complete_test_rows."
+        )
+    return split
+
+
+def _round(
+    arena: Arena, workspace: Workspace, candidate: Candidate | None, split: Split, purpose: str, is_judged: bool
+) -> Round:
+    sizes = int(split.train.sum()), int(split.test.sum())
+    if candidate is None:
+        return Round(scores(arena, predict_with_refit(arena, workspace, split), split.test), *sizes)
+    if not candidate.is_white:
+        return Round(scores(arena, predict_with_booster(arena, candidate, split, purpose), split.test), *sizes)
+
+    refined = Refined(candidate, -np.inf, [])
+    if is_judged or candidate.refine:
+        refined = refine(arena, candidate, arena.splitter.folds(split.train, purpose))
+    design = arena.design_for(refined.candidate)
+    box = fit_white_box(arena, refined.candidate, design, split.train)
+    amounts = box.importances(design.values, arena.weights * split.train)
+    shares = dict(zip([f.name for f in design.features], (amounts / (amounts.sum() or 1)).tolist(), strict=True))
+    tested = scores(arena, predict_with_white_box(arena, box, design, split.test), split.test)
+    return Round(tested, *sizes, box.size, shares, refined.merit, refined.steps)
+
+
+def refine_on_all_rows(terms: Terms, candidate: Candidate, workspace: Workspace) -> Refined:
+    arena = arena_of(terms, workspace)
+    return refine(arena, candidate, arena.splitter.folds(arena.splitter.everything, "all"))
