@@ -5,6 +5,7 @@ import gc
 import signal
 import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
@@ -34,7 +35,6 @@ def serve(settings: Settings) -> None:
             lifespan="off",
             ws="none",
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=LAST_REQUESTS_SECONDS,
         )
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has drained
             signal.signal(number, lambda *_: None)
@@ -63,7 +63,9 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        deadline = time.monotonic() + self._service.settings.drain_timeout
         await asyncio.to_thread(self._service.drain)
+        self.config.timeout_graceful_shutdown = max(int(deadline - time.monotonic()), LAST_REQUESTS_SECONDS)
         await super().shutdown(sockets)
 
     def _greeting(self) -> str:

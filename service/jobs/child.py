@@ -15,6 +15,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import pyarrow
+
 from service.errors import explained
 from service.jobs.shelf import Shelf
 
@@ -31,6 +33,7 @@ def main(socket: str, parent: str, folder: str, memory: str) -> None:
         while True:
             while not connection.poll(IDLE_SECONDS):
                 shelf.drop_deleted()
+                pyarrow.default_memory_pool().release_unused()  # reading a large file leaves a gigabyte there
             connection.send_bytes(_answer(connection.recv_bytes(), shelf))
 
 

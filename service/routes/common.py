@@ -22,7 +22,10 @@ async def _service(request: Request) -> Service:
 async def _wait(
     prefer: Annotated[
         str,
-        Header(description=f"`wait=N` answers as soon as the job ends, or after N seconds (at most {LONGEST_WAIT})."),
+        Header(
+            description=f"`wait=N` answers as soon as the job ends, or after N seconds (at most {LONGEST_WAIT}).",
+            openapi_examples={"Wait for the result": {"value": "wait=60"}},
+        ),
     ] = "",
 ) -> float:
     match = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer, re.IGNORECASE)

@@ -63,6 +63,7 @@ class Catalog:
 
     def add(self, upload: Upload, staged: Path, retry: Retry | None = None) -> Upload:
         """Store an upload, unless its twin with the same key or id got there first: then return that."""
+        self._database.require_room()
         serial = self._announce(upload, retry)
         try:
             self._files.put(staged, upload.file)

@@ -1,5 +1,6 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,18 +10,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from service.errors import DatabaseUnavailable, StorageFull
+from service.errors import CannotStart, DatabaseUnavailable, StorageFull
 
 ADVISORY_LOCK = 0x6578706C  # any number that the replicas share
 POSTGRESQL_DISK_FULL = "53100"
+RESERVE_BYTES = 32 * 2**20
 
 
 class Database:
     def __init__(self, url: str | sa.URL) -> None:
-        self._is_sqlite = sa.make_url(url).get_backend_name() == "sqlite"
-        self.engine = sa.create_engine(
-            url, hide_parameters=True, pool_size=8, max_overflow=32, pool_pre_ping=not self._is_sqlite
-        )
+        self.engine = _engine(url)
+        self._is_sqlite = self.engine.name == "sqlite"
         # SQLite's own writers take turns by sleeping for milliseconds; a lock passes the turn on at once.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
         if self._is_sqlite:
@@ -48,6 +48,18 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
             yield connection
 
+    def require_room(self, size: int = 0) -> None:
+        """Refuse to add to a disk that is nearly full, since SQLite needs room even to delete."""
+
+        def short() -> bool:
+            return shutil.disk_usage(str(self.engine.url.database)).free < RESERVE_BYTES + 2 * size
+
+        if self._is_sqlite and short():
+            with self._turn, self.read() as connection:  # this hands back the space of what has been deleted
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            if short():
+                raise StorageFull
+
     def migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
@@ -72,8 +84,20 @@ class Database:
         self.engine.dispose()
 
 
+def _engine(url: str | sa.URL) -> sa.Engine:
+    try:
+        is_remote = sa.make_url(url).get_backend_name() != "sqlite"
+        return sa.create_engine(url, hide_parameters=True, pool_size=8, max_overflow=32, pool_pre_ping=is_remote)
+    except ImportError as error:
+        raise CannotStart(f"The database needs the package {error.name}: install the extra `cluster`.") from None
+    except (sa.exc.ArgumentError, ValueError):  # their messages may quote the password
+        raise CannotStart("EXPLAIN_DATABASE_URL must look like postgresql://user:password@host/name.") from None
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `write` begins transactions itself
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):  # it can be chosen only for a new database
+        connection.execute("PRAGMA auto_vacuum=FULL")
     pragmas = ["busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"]
     for pragma in [*pragmas, f"journal_size_limit={2**26}"]:
         connection.execute(f"PRAGMA {pragma}")

@@ -85,6 +85,7 @@ class Queue:
             "created_at": time.time(),
         }
         inputs = [{"job_id": id, "upload_id": used} for used in {*request.model_ids, request.dataset_id}]
+        self._database.require_room()
         with self._database.exclusive() as connection:
             if twin := _repeated(connection, request, key):
                 return twin
@@ -136,6 +137,8 @@ class Queue:
         """Store a result or a failure, unless the job is no longer this attempt's."""
         result = outcome if isinstance(outcome, bytes) else None
         values = _failure(outcome) if isinstance(outcome, Problem) else _ending("succeeded")
+        if result is not None:
+            self._database.require_room(len(result))
         with self._database.write() as connection:
             row = connection.execute(_finish, _held(job, progress) | values).first()
             if row is not None and result is not None:

@@ -19,7 +19,7 @@ from explain.models.files.save import dump_model
 ROOT = Path(__file__).parents[2]
 DEMO = {"model_ids": ["demo-forest"], "dataset_id": "demo-flats", "target": "rent"}
 
-SLOW = {"analysis": {"method": "permutation_importance", "n_repeats": 100}, "models": ["demo-forest"] * 20}
+SLOW = {"analysis": {"method": "permutation_importance", "n_repeats": 250}, "models": ["demo-forest"] * 20}
 """For `submit(**SLOW)`: many short parts, which take several seconds in all."""
 
 

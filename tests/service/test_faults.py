@@ -14,8 +14,8 @@ import pytest
 
 from tests.service.server import SLOW, Server, environment, eventually, problem
 
-MEDIUM = SLOW | {"models": ["demo-forest"] * 3}
-LONG = SLOW | {"analysis": SLOW["analysis"] | {"n_repeats": 400}}
+MEDIUM = SLOW | {"models": ["demo-forest"] * 2}
+LONG = SLOW | {"analysis": SLOW["analysis"] | {"n_repeats": 1500}}
 
 
 def gone(process):

@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from explain.errors import InvalidRequest
-from service.errors import NotFound, StorageFull
+from service.errors import CannotStart, NotFound, StorageFull
 from service.resources import Dataset, JobRequest, Progress
 from service.storage import schema
 from service.storage.catalog import Catalog
@@ -70,6 +70,11 @@ def test_the_migrations_build_the_schema_and_can_run_again(database):
     database.migrate()
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_a_bad_database_url_is_refused_without_being_quoted():
+    with pytest.raises(CannotStart, match=r"^EXPLAIN_DATABASE_URL must look like \S+$"):
+        Database("postgresql://me:secret@host:port/name")
 
 
 def test_rivals_claim_each_job_exactly_once(queue):
@@ -181,3 +186,29 @@ def test_a_full_database_is_named_and_leaves_the_job_as_it_was(database, queue):
     with pytest.raises(StorageFull):
         queue.finish(job, DONE, bytes(2**20))
     assert queue.get(job.id).status == "running"
+
+
+def test_a_nearly_full_disk_takes_nothing_new_but_lets_things_be_deleted(database, catalog, files, queue, monkeypatch):
+    if database.engine.name != "sqlite":
+        pytest.skip("only SQLite is on this disk")
+    add(queue)
+    job = queue.claim()
+    monkeypatch.setattr("service.storage.database.RESERVE_BYTES", 2**60)
+    for growth in (lambda: add(queue), lambda: store(catalog, files, "more"), lambda: queue.finish(job, DONE, b"{}")):
+        with pytest.raises(StorageFull):
+            growth()
+    queue.cancel(job.id)
+    queue.delete(job.id)
+    catalog.delete(Dataset, "table")
+    assert not list(files.folder.iterdir())
+
+
+def test_deleting_a_job_shrinks_the_database(database, queue, tmp_path):
+    if database.engine.name != "sqlite":
+        pytest.skip("only SQLite is on this disk")
+    job = add(queue)
+    queue.finish(queue.claim(), DONE, bytes(2**23))
+    assert (tmp_path / "test.db").stat().st_size > 2**23
+    queue.delete(job.id)
+    database.close()
+    assert (tmp_path / "test.db").stat().st_size < 2**20
