@@ -18,8 +18,10 @@ N_POINTS = 8
 N_ROWS = 200
 # The mean misses at least this share of the curves' movement,
 MISSED_SHARE = 0.45
-# and what it misses is at least this share of the variance of the predictions.
-LEAST_SIZE = 0.04
+# and what it misses is at least this share of the variance of the predictions. Overfitted trees stay below it.
+LEAST_SIZE = 0.1
+# Their noise has no one shape, so a smaller size counts where a single shape makes up this share of it.
+LEAST_SHAPED_SIZE, ONE_SHAPE = 0.015, 0.92
 
 
 def curves_disagree(margins: Floats, weights: Floats, workspace: Workspace) -> bool:
@@ -37,16 +39,17 @@ def curves_disagree(margins: Floats, weights: Floats, workspace: Workspace) -> b
 
 def _differ(curves: Floats, shares: Floats, missed_share: float = MISSED_SHARE) -> bool:
     def variance(values: Floats) -> float:
-        return float(shares @ (values**2).sum(axis=(1, 2)))
+        return float(np.einsum("r,rpo,rpo->", shares, values, values))
 
-    def less_mean(values: Floats) -> Floats:
-        return values - (shares @ values.reshape(len(shares), -1)).reshape(values.shape[1:])
-
+    rounding = 1e-20 * variance(curves)
+    curves = curves - np.einsum("r,rpo->o", shares, curves) / curves.shape[1]
     moves = curves - curves.mean(axis=1, keepdims=True)
-    missed = less_mean(moves)
-    whole = variance(moves) + variance(less_mean(curves - moves)) * curves.shape[1]
-    is_real = variance(missed) > 1e-20 * variance(curves)  # and not rounding
-    return is_real and variance(missed) >= max(missed_share * variance(moves), LEAST_SIZE * whole)
+    missed = moves - np.einsum("r,rpo->po", shares, moves)
+    size, whole = variance(missed), variance(curves)
+    if size <= max(missed_share * variance(moves), LEAST_SHAPED_SIZE * whole, rounding):
+        return False
+    shapes = np.linalg.eigvalsh(np.einsum("r,rpo,rqo->pq", shares, missed, missed))
+    return size >= LEAST_SIZE * whole or (len(shapes) > 3 and bool(shapes[-1] >= ONE_SHAPE * size))
 
 
 def _cancel(curves: Floats, shares: Floats) -> bool:
@@ -56,7 +59,7 @@ def _cancel(curves: Floats, shares: Floats) -> bool:
 
 def disagreement_notes(brief: Brief, features: Sequence[str]) -> list[Note]:
     message = (
-        f"Single rows respond to {listed(features)} in such different ways that the average curve describes few of "
-        "them. Look at the ICE curves, split the average with by, or find the other feature with interactions."
+        f"Single rows respond to {listed(features)} in such different ways that the average curve hides much of "
+        "the effect. Look at the ICE curves, split the average with by, or find the other feature with interactions."
     )
     return [brief.note("ice-disagree", message)] if features else []

@@ -78,7 +78,7 @@ class Tally:
         if spacing == "quantile":
             return np.unique(self.quantiles(np.linspace(*percentiles, size)))
         low, high = self.quantiles(np.array(percentiles))
-        if self.values.dtype.kind == "f" and (self.values % 1).any():
+        if self.values.dtype.kind == "f" and ((self.values % 1).any() or high - low > 2**53):
             return np.unique(np.linspace(low, high, size).astype(self.values.dtype))
         step = _time_step(self.values) if self.type == "date" else 1
         return np.unique(low + np.round(np.linspace(0, (high - low) // step, size)).astype(np.int64) * step)

@@ -14,6 +14,8 @@ TermKind = Literal["slope", "level", "missing"]
 
 # Shares of a variance this small are rounding.
 ROUNDING = 1e-11
+# A term for a rarer level, or for rarer gaps, would go to fitting an odd row or two.
+LEAST_ROWS, LEAST_SHARE = 5, 0.01
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def _candidates(design: Design, shares: Floats) -> tuple[list[Term], Any]:
     from scipy.sparse import csr_array
 
     found = [one for pair in zip(design.features, design.values, strict=True) for one in _terms(*pair, shares)]
+    least = min(LEAST_ROWS, LEAST_SHARE * np.count_nonzero(shares))
+    found = [(term, rows, values) for term, rows, values in found if np.count_nonzero(shares[rows]) >= least]
     rows = np.concatenate([np.empty(0, dtype=np.int64), *(rows for _, rows, _ in found)])
     values = np.concatenate([np.empty(0), *(np.broadcast_to(values, len(rows)) for _, rows, values in found)])
     starts = np.cumsum([0, *(len(rows) for _, rows, _ in found)])

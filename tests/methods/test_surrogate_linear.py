@@ -71,6 +71,12 @@ def test_a_term_that_only_stood_in_for_others_is_dropped():
     assert {term.feature for term in found.coefficients} == {"x0", "x1"}
 
 
+def test_one_odd_row_gets_no_term():
+    frame = NORMAL.assign(kind=["odd"] + ["plain", "usual", "common"] * 133)
+    found = imitate(lambda x: x["x0"] + 30 * (x["kind"] == "odd"), frame, holdout=0)
+    assert "kind = odd" not in [term.term for term in found.coefficients]
+
+
 def test_logistic_regression_is_exact_on_its_link_scale():
     model = fitted(LogisticRegression(), "passed")
     found = imitate(model, TABLE, scale="link", max_terms=20)
