@@ -1,6 +1,6 @@
 """Numbers, cells and lists as a person would write them, for sentences, charts and pages alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import floor, log10
 
 from explain.values import Cell
@@ -21,6 +21,16 @@ def number(value: float | None, figures: int = 3, *, signed: bool = False) -> st
     else:
         text = f"{size:.{figures - 1}e}".replace("e-", "e−")
     return ("−" if value < 0 else "+" * signed) + text
+
+
+def column(values: Sequence[float], *, signed: bool = False) -> list[str]:
+    """Numbers that stand under one another, all to the places that the largest needs."""
+    largest = max(map(abs, values), default=0)
+    if not 1e-4 <= largest < 1e12:
+        return [number(value, signed=signed) for value in values]
+    places = max(2 - floor(log10(largest)), 0)
+    texts = (f"{value:{'+' * signed},.{places}f}" if round(value, places) else "0" for value in values)
+    return [text.replace("-", "−") for text in texts]
 
 
 def percent(share: float | None) -> str:
@@ -45,12 +55,12 @@ def cell(value: Cell) -> str:
 
 
 def point(value: Cell, figures: int = 3) -> str:
-    """A place along a feature. Four digits get no comma, since they may be a year."""
+    """A place along a feature. What may be a year gets no comma."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return cell(value)
     text = number(value, figures)
     text = text.rstrip("0").removesuffix(".") if "." in text and "e" not in text else text
-    return text.replace(",", "") if abs(value) < 10_000 else text
+    return text.replace(",", "") if 1500 < value < 2200 else text
 
 
 def points(values: list[Cell]) -> list[str]:

@@ -18,6 +18,7 @@ from service.routes.common import problems
 from service.routes.jobs import jobs
 from service.routes.system import system
 from service.routes.uploads import datasets, models
+from service.routes.views import views
 
 DESCRIPTION = """
 Upload a model and a dataset, then create a job that names both and an analysis.
@@ -39,7 +40,7 @@ def create_app(service: Service, key: str | None) -> FastAPI:
     )
     app.state.service = service
     app.openapi = partial(describe, app, key is not None)  # type: ignore[method-assign]
-    for router in (jobs, models, datasets, system):
+    for router in (jobs, views, models, datasets, system):
         app.include_router(router)
     app.get("/", include_in_schema=False)(_to_docs)
     app.exception_handler(RequestValidationError)(_invalid_parameters)

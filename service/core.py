@@ -25,6 +25,7 @@ from service.storage.files import Files
 from service.storage.folder import occupied
 from service.storage.queue import JobRecord, Queue
 from service.uploads import Uploads
+from service.views import Views
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ class Service:
         self.runtimes = Runtimes(settings.runtimes_dir)
         self.pool = Pool(settings.workers, lambda: Supervisor(self.files, self.runtimes, settings.worker_memory))
         self.uploads = Uploads(settings, self.catalog, self.runtimes, self.pool)
+        self.views = Views(settings, self.queue, self.pool)
         self.dispatcher = Dispatcher(settings, self.queue, self.catalog, self.pool, self._ended)
         self.endings = Endings()
         self.metrics = Metrics(self.queue, self.pool, settings.workers)

@@ -69,6 +69,7 @@ class Settings(BaseSettings):
     worker_memory_mb: PositiveInt | None = None
     job_timeout: PositiveFloat = 3600
     upload_timeout: PositiveFloat = 600
+    view_timeout: PositiveFloat = 120
     drain_timeout: float = Field(7, ge=0)
     max_running_jobs: PositiveInt = 16
     max_queued_jobs: PositiveInt = 1000

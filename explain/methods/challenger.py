@@ -1,11 +1,12 @@
 """Whether a readable model would do as well as the black box."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict
 
+from explain.analysis.display.choice import Choice, Offer
 from explain.analysis.method import together
 from explain.analysis.parts import Part, Stages, divide
 from explain.analysis.result import Entry, Result
@@ -15,8 +16,13 @@ from explain.contest.candidates import Candidate
 from explain.contest.outcome import Contender, Record, conclude
 from explain.contest.request import Contest
 from explain.contest.rounds import Survey, Ticket, play, refine_on_all_rows, survey
+from explain.contest.shown import ShownContest
 from explain.contest.task import LEARNERS, METRICS, Metric, TaskKind
 from explain.contest.winner import Best
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 
 class ChallengerResult(Result):
@@ -31,6 +37,8 @@ class ChallengerResult(Result):
     """The name of the contender that the others are compared with. It comes last."""
     contenders: list[Contender]
     best: Best
+
+    heading = "Readable challenger"
 
     def records(self) -> list[dict[str, Any]]:
         rows = [(c.name, c.role, c.size, c) for c in self.contenders]
@@ -48,6 +56,21 @@ class ChallengerResult(Result):
         from explain.whitebox.estimators import rebuild
 
         return rebuild(self.best.model.recipe, self.best.model.state)
+
+    def findings(self) -> list[str]:
+        return self._shown().findings()
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        return self._shown().figures(choice)
+
+    def listings(self) -> "list[Listing]":
+        return self._shown().listings()
+
+    def offer(self) -> Offer:
+        return self._shown().offer()
+
+    def _shown(self) -> ShownContest:
+        return ShownContest(self.contenders, self.best, self.metric, self.margin, self.classes, self.provenance.target)
 
 
 class Challenger(Contest[ChallengerResult]):

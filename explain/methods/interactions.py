@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from explain.analysis.display.choice import Choice, quantity
-from explain.analysis.display.rankings import Ranking, ranked_bars
+from explain.analysis.display.rankings import Bar, Ranking, largest_first, ranked_bars
 from explain.analysis.friedman import Statistic, interplay
 from explain.analysis.method import Brief, FeatureMethod, RowLimit
 from explain.analysis.parts import Stages
@@ -16,7 +16,7 @@ from explain.analysis.scales import ScaledEntry, ScaleOption, scale_name, scaled
 from explain.analysis.study import Study
 from explain.analysis.ties import tie_notes
 from explain.values import Value
-from explain.wording import joined, number, percent
+from explain.wording import joined, percent
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
@@ -78,9 +78,6 @@ class InteractionsResult(Result):
         return [model.finding() for model in self.models]
 
     def figures(self, choice: Choice) -> "list[Figure]":
-        from explain.views.pieces import Series
-        from explain.views.rows import Mark, Row
-
         overall, pairs, chosen = [], [], choice.among(self.models)
         additive = [model.name for _, model in chosen if model.is_additive]
         for place, model in chosen:
@@ -88,16 +85,15 @@ class InteractionsResult(Result):
             # Empty panels say nothing that the caption cannot, unless they are all there is.
             if not outputs or (model.is_additive and len(additive) < len(chosen)):
                 continue
-            series, several = Series(model.name, place), "Mean over the classes" * (len(outputs) > 1)
-            shares = [(row.feature, fmean(row.h2[name] for name in outputs)) for row in model.overall]
-            rows = [Row(name, [Mark(h2, series)], percent(h2)) for name, h2 in sorted(shares, key=lambda s: -s[1])]
-            overall.append(Ranking(model.name, "Share of the predictions' variance (H²)", rows, several, percent=True))
-            sizes = [(row.features, fmean(row.strength[name] for name in outputs)) for row in model.pairs]
-            sizes = [size for size in sorted(sizes, key=lambda s: -s[1]) if choice.takes(*size[0])]
-            unit = quantity(None if several else outputs[0], model.scale, self.provenance.target)
-            rows = [Row(" × ".join(pair), [Mark(size, series)], number(size)) for pair, size in sizes]
-            pairs += [Ranking(model.name, f"Typical shift in {unit}", rows, several)] * (not model.is_additive)
+            remark = "Mean over the classes" * (len(outputs) > 1)
+            bars = largest_first([Bar(row.feature, fmean(map(row.h2.__getitem__, outputs))) for row in model.overall])
+            overall.append(Ranking(model.name, place, "Share of the predictions' variance (H²)", bars, remark, True))
+            wanted = [row for row in model.pairs if choice.takes(*row.features) and not model.is_additive]
+            bars = [Bar(" × ".join(row.features), fmean(map(row.strength.__getitem__, outputs))) for row in wanted]
+            unit = quantity(None if remark else outputs[0], model.scale, self.provenance.target)
+            pairs += [Ranking(model.name, place, f"Typical shift in {unit}", largest_first(bars), remark)] * bool(bars)
         caption = "At 0, a feature's effect is the same whatever the other features are."
+        caption += " Only these features were measured." * bool(self.provenance.options["features"])
         caption += f" There are no interactions in {joined(additive)}." * bool(additive)
         of_pairs = "How far a pair's joint effect typically lies from the sum of its two separate effects."
         return [

@@ -1,7 +1,7 @@
 """How much worse each model predicts when a feature's values are shuffled among the rows."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from operator import add
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from explain.analysis.all_pairs import Estimate, estimate, exact_work
+from explain.analysis.all_pairs import Estimate, estimate, exact_work, own_predictions
 from explain.analysis.display.choice import METRICS, Choice
-from explain.analysis.display.rankings import Ranking, ranked_bars
+from explain.analysis.display.rankings import Bar, Ranking, ranked_bars
 from explain.analysis.losses import LOSSES, LossName, clip_message, resolve_loss
 from explain.analysis.method import Brief, FeatureMethod, together
 from explain.analysis.outputs import Outputs
-from explain.analysis.parts import Part, Stages, Work, check_hours
+from explain.analysis.parts import Part, Stages, Work, check_hours, divide
 from explain.analysis.result import Entry, Result
 from explain.analysis.rises import Rises, margins_of_error
 from explain.analysis.sampling import Sample, draw_donors
@@ -24,7 +24,7 @@ from explain.analysis.study import Study
 from explain.analysis.ties import tie_notes
 from explain.analysis.workspace import Workspace
 from explain.errors import InvalidRequest, LimitExceeded
-from explain.values import Floats, Ints, Value
+from explain.values import Floats, Value
 from explain.wording import capitalized, joined, number, percent
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 MAX_DONORS = 50_000_000
 DEFAULT_SHUFFLES = 10
 # "auto" is exact if that is estimated to take at most this many times as long as shuffles, or this many nanoseconds.
-CHEAP_RATIO = 3
-TINY_COST = 2.5e8
+CHEAP_RATIO = 2
+TINY_COST = 5e8
 
 Repeats = int | Literal["exact"]
 
@@ -52,10 +52,6 @@ class Importance(Value):
     """A 95% interval for this model's `difference` in the population that the rows come from."""
     repeats: list[float]
     """The loss after each shuffle; empty if the result is exact."""
-
-    @property
-    def rise(self) -> str:
-        return number(self.difference, signed=True)
 
 
 class ModelImportances(Entry):
@@ -100,17 +96,12 @@ class PermutationImportanceResult(Result):
         return [model.finding() for model in self.models]
 
     def figures(self, choice: Choice) -> "list[Figure]":
-        from explain.views.pieces import Series
-        from explain.views.rows import Mark, Row
-
         rankings = [
             Ranking(
                 model.name,
+                place,
                 f"Rise in {METRICS[model.loss]}",
-                [
-                    Row(row.feature, [Mark(row.difference, Series(model.name, place), row.interval)], row.rise)
-                    for row in model.importances
-                ],
+                [Bar(row.feature, row.difference, row.interval) for row in model.importances],
                 f"{capitalized(METRICS[model.loss])} before shuffling: {number(model.baseline_loss)}",
             )
             for place, model in choice.among(self.models)
@@ -197,8 +188,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
         briefs = yield from self.briefs(study)
         sample, n_repeats = briefs[0].sample, self._resolve_repeats(briefs)
         shared = replace(sample, weights=sample.shares)
-        donors = None if n_repeats == "exact" else draw_donors(sample.weights, n_repeats, self.seed)
-        plans = [self._work(brief, shared, donors) for brief in briefs]
+        plans = yield from self._work(briefs, shared, n_repeats)
         runs = [[Part(brief.index, work) for work in run] for brief in briefs for run in plans[brief.index]]
         answers = iter((yield from together(runs)))
 
@@ -225,11 +215,20 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
             )
         return self.n_repeats
 
-    def _work(self, brief: Brief, sample: Sample, donors: Ints | None) -> list[list[Work]]:
-        groups, loss = list(self._listed(brief.features).values()), self._loss(brief)
-        if donors is None:
-            return exact_work(groups, loss, sample, brief.plan)
-        return shuffled_work(groups, loss, sample, donors, brief.cost, len(brief.outputs.names))
+    def _work(self, briefs: list[Brief], sample: Sample, n_repeats: Repeats) -> Stages[list[list[list[Work]]]]:
+        """For each model and each run of its features, the parts whose answers add up."""
+        asked = [(brief, list(self._listed(brief.features).values()), self._loss(brief)) for brief in briefs]
+        if n_repeats != "exact":
+            donors = draw_donors(briefs[0].sample.weights, n_repeats, self.seed)
+            return [
+                shuffled_work(groups, loss, sample, donors, brief.cost, len(brief.outputs.names))
+                for brief, groups, loss in asked
+            ]
+        own = yield from together([_own_predictions(brief) for brief in briefs])
+        return [
+            exact_work(groups, loss, sample, np.concatenate(own[brief.index]), brief.plan)
+            for brief, groups, loss in asked
+        ]
 
     def _table(self, brief: Brief, sample: Sample, found: list[Rises], n_repeats: Repeats) -> ModelImportances:
         loss, mean = self._loss(brief), found[0].baseline
@@ -258,6 +257,11 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
         return ModelImportances(**brief.entry, loss=loss, baseline_loss=baseline, n_repeats=n_repeats, importances=rows)
 
 
+def _own_predictions(brief: Brief) -> list[Part]:
+    blocks = divide(len(brief.sample), brief.cost * len(brief.features))
+    return [Part(brief.index, partial(own_predictions, brief.sample.rows[block])) for block in blocks]
+
+
 def _exact_cost(brief: Brief) -> float:
     return len(brief.sample) * float(sum(each.cost for each in brief.plan))
 
@@ -268,4 +272,5 @@ def _is_cheap(brief: Brief) -> bool:
     # An engine need not answer twice for one value, so few distinct values make shuffles cheap too.
     n_asked = sum(min(each.n_lanes or DEFAULT_SHUFFLES, DEFAULT_SHUFFLES) for each in brief.plan)
     by_shuffles = len(brief.sample) * (n_asked * brief.cost + len(brief.plan) * DEFAULT_SHUFFLES * SCORING_COST)
-    return bool(_exact_cost(brief) <= max(CHEAP_RATIO * by_shuffles, TINY_COST))
+    at_worst = len(brief.sample) * sum(each.worst_cost for each in brief.plan)
+    return bool(_exact_cost(brief) <= CHEAP_RATIO * by_shuffles or at_worst <= TINY_COST)

@@ -57,7 +57,9 @@ class ReportResult(Result):
         return [{"section": section.method, **row} for section in self.sections for row in section.records()]
 
     def findings(self) -> list[str]:
-        return [finding for section in self.sections for finding in section.findings()]
+        """Not of the sections that only take a closer look at another."""
+        main = (one for one in self.sections if not isinstance(one, AleResult | PartialDependence2DResult))
+        return [finding for section in main for finding in section.findings()]
 
     def figures(self, choice: Choice) -> "list[Figure]":
         return [figure for section in self.sections for figure in section.figures(choice)]

@@ -1,7 +1,8 @@
 """How much each feature moves single predictions away from the average: interventional Shapley values."""
 
-from functools import partial
-from typing import Annotated, Any, Literal
+from functools import partial, reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -9,6 +10,8 @@ from pydantic import ConfigDict, Field
 from explain.analysis.attributions import Attributions, Effort, Rules, attribute, draw_background, effort
 from explain.analysis.cases import Records, Rows, check_cases
 from explain.analysis.coalitions import count_rounds
+from explain.analysis.display import shares
+from explain.analysis.display.choice import Choice, Offer
 from explain.analysis.method import Brief, FeatureMethod, together
 from explain.analysis.parts import Part, Stages, check_hours, divide
 from explain.analysis.result import Result
@@ -19,6 +22,9 @@ from explain.analysis.workspace import Workspace
 from explain.errors import InvalidRequest, LimitExceeded
 from explain.models.info import ModelInfo
 from explain.values import Cell, Note, Value
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
 
 MAX_VALUES = 10_000_000
 MAX_BACKGROUND_CELLS = 50_000_000
@@ -60,6 +66,8 @@ class ShapResult(Result):
     """How many distinct rows the background has."""
     models: list[ModelShap]
 
+    heading = "SHAP values"
+
     def records(self) -> list[dict[str, Any]]:
         return [
             {
@@ -79,6 +87,15 @@ class ShapResult(Result):
             for case, values in enumerate(by_case)
             for index, feature in enumerate(model.features)
         ]
+
+    def findings(self) -> list[str]:
+        return [shares.finding(model, self.provenance.target) for model in self.models]
+
+    def figures(self, choice: Choice) -> "list[Figure]":
+        return shares.figures(choice.among(self.models), choice, self.provenance.target)
+
+    def offer(self) -> Offer:
+        return reduce(or_, (Offer(model.features, [model.name], list(model.values)) for model in self.models))
 
 
 class Shap(FeatureMethod[ShapResult]):

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from explain.analysis.display.choice import Choice, quantity
-from explain.analysis.display.rankings import Ranking, ranked_bars
+from explain.analysis.display.rankings import Bar, Ranking, ranked_bars
 from explain.analysis.grids import FeatureType
 from explain.analysis.parts import Part, Stages
 from explain.analysis.result import Result
@@ -75,18 +75,12 @@ class SurrogateLinearResult(Result):
         ]
 
     def figures(self, choice: Choice) -> "list[Figure]":
-        from explain.views.pieces import Series
-        from explain.views.rows import Mark, Row
-
         rankings = [
             Ranking(
                 model.name,
+                place,
                 f"Change in {quantity(output, model.scale, self.provenance.target)}",
-                [
-                    Row(one.term, [Mark(size, Series(model.name, place))], number(size, signed=True))
-                    for one in model.coefficients
-                    for size in [one.standardized[output]]
-                ],
+                [Bar(one.term, one.standardized[output]) for one in model.coefficients],
                 model.fidelity.remark,
             )
             for place, model in choice.among(self.models)

@@ -19,10 +19,11 @@ from explain.views.pieces import (
     label,
     labels,
     layer,
-    number_format,
     panel,
     reach,
+    ticks,
 )
+from explain.wording import MISSING
 
 LABEL_ROOM = 104
 HEIGHT = 200
@@ -78,11 +79,14 @@ def heatmap(
     columns, depth = _columns(across, step, edges[-1])
     under = text.name(across.title, width, 11)
     turned = {"text": heading, "x": -left + 6, "y": max(edges[-1], text.width(heading, 11)) / 2}
+    gaps = [box(0, edges[1], width, edges[1])] * (down.is_ordered and down.labels[0] == MISSING)
+    gaps += [box(width - step, 0, width - step, edges[-1])] * (across.is_ordered and across.labels[-1] == MISSING)
     layers = [
         layer("rect", cells, BETWEEN | {"fill": _fill(shade, domain, percent)}, stroke="white", strokeWidth=0.4),
         layer("text", written, AT | {"text": {"field": "text"}, "color": ink}, baseline="middle", fontSize=11),
         layer("circle", (cell for cell in middles if cell["dot"]), AT | {"color": ink}, size=4, opacity=0.55),
         labels((label(names[i], -6, edges[i] + heights[i] / 2) for i in shown), "right", fontSize=11),
+        layer("rule", gaps, BETWEEN, color="white", strokeWidth=3),
         columns,
         labels([turned], "center", angle=270, color=MUTED, fontSize=11),
         labels([{"text": under, "x": width / 2, "y": edges[-1] + depth + 14}], "center", color=MUTED, fontSize=11),
@@ -114,7 +118,7 @@ def _columns(side: Side, step: float, top: float) -> tuple[Spec, float]:
 
 def _fill(title: str, domain: Span, percent: bool) -> Spec:
     key = {"title": text.name(title, 190, 11).split("\n"), "orient": "bottom", "offset": 6, "titleLimit": 0}
-    key |= {"gradientLength": 180, "gradientThickness": 8, "tickCount": 3, "labelSeparation": 8, "titleFontSize": 11}
-    key["format"] = ".0%" if percent else number_format(domain)
+    key |= {"gradientLength": 180, "gradientThickness": 8, "titleFontSize": 11}
+    key |= ticks(domain, 150, percent=percent)
     scale = {"domain": list(domain), "range": SHADES, "interpolate": "rgb"}
     return {"field": "value", "type": "quantitative", "scale": scale, "legend": key}

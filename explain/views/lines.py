@@ -30,6 +30,7 @@ from explain.views.pieces import (
     pixels,
     reach,
     span,
+    ticks,
 )
 
 HEIGHT = 190
@@ -72,18 +73,18 @@ def curves(
     width = PANEL_WIDTH - AXIS_ROOM - (MISSING_ROOM if has_missing else 8)
     apart = width + MISSING_ROOM - 20
 
-    # The domain grows downward to leave a strip for the distribution, where no tick may stand.
-    floor = domain[0] - (domain[1] - domain[0]) * STRIP / (HEIGHT - STRIP) * bool(weights)
-    y = measure("value", (floor, domain[1]), axes[1], HEIGHT, tickCount=5, minExtent=AXIS_ROOM - 22)
-    y["axis"]["labelExpr"] = f"datum.value < {domain[0]!r} ? '' : {y['axis']['labelExpr']}"
+    y = measure("value", domain, axes[1], HEIGHT)
+    y["scale"]["range"] = [HEIGHT - STRIP, 0]
+    y["axis"] |= ticks(domain, HEIGHT - STRIP, upright=True) | {"minExtent": AXIS_ROOM - 22}
     x = _along([point for line in lines for point in line.grid if point is not None], axes[0], width)
 
     means = [row for line in lines for row in _rows(line, line.values, line.band)]
     cases = [row | {"case": i} for line in lines for i, case in enumerate(line.cases) for row in _rows(line, case)]
-    faint = min(0.7, max(0.12, 1.4 / (max(len(line.cases) for line in lines) or 1) ** 0.5))
+    faint = min(0.7, max(0.15, 1.8 / (max(len(line.cases) for line in lines) or 1) ** 0.5))
     at, beside, styled = {"x": x, "y": y}, {"x": {"value": apart}, "y": y}, {"color": COLOUR, "shape": SHAPE}
     bands = [row | {"value": row["low"]} for row in means if "low" in row]
     by_series = {"color": COLOUR, "detail": {"field": "series"}}
+    dashes = {"strokeDash": DASH} if len(lines) > 1 else {}
     layers = [
         reach(0, width + (MISSING_ROOM if has_missing else 8)),
         *_distribution(grid, weights, are_bins, x, apart),
@@ -91,7 +92,7 @@ def curves(
         layer("line", _present(cases), at | {"detail": {"field": "case"}}, color=MUTED, opacity=faint, strokeWidth=0.7),
         layer("tick", _missing(cases), beside, color=MUTED, opacity=faint, size=14, thickness=1, orient="horizontal"),
         layer("area", _present(bands), at | {"y2": {"field": "high"}} | by_series, opacity=0.18),
-        layer("line", _present(means), at | by_series | {"strokeDash": DASH}, strokeWidth=2.2, strokeJoin="round"),
+        layer("line", _present(means), at | by_series | dashes, strokeWidth=2.2, strokeJoin="round"),
         layer("point", _present(means) * (len(grid) <= FEW_POINTS), at | styled, **POINT | {"size": 30}),
         layer("point", _missing(means), beside | styled, **POINT),
         labels([label("missing", apart, HEIGHT + 10.5)] * has_missing, "center", color=MUTED, fontSize=11),
@@ -121,9 +122,11 @@ def _missing(rows: list[Spec]) -> list[Spec]:
 def _along(points: list[Cell], title: str, width: int) -> Spec:
     places = [_place(point) or 0 for point in points]
     domain = span(places, 0.02)
-    x = measure("at", domain, title, width, grid=False, domain=True, ticks=True, domainColor=RULE, tickColor=RULE)
-    x["axis"] |= {"tickSize": 3, "labelPadding": 2, "labelFlush": True}
+    x = measure("at", domain, title, width)
+    x["axis"] |= {"grid": False, "domain": True, "ticks": True, "domainColor": RULE, "tickColor": RULE}
+    x["axis"] |= {"tickSize": 3, "labelPadding": 2}
     if points and isinstance(points[0], str):
+        del x["axis"]["values"]
         written = next(written for least, written in DATE_FORMATS if domain[1] - domain[0] >= least)
         x["axis"] |= {
             "format": written,
@@ -132,7 +135,7 @@ def _along(points: list[Cell], title: str, width: int) -> Spec:
         }
         return x | {"type": "temporal", "scale": {"type": "utc", "domain": list(domain)}}
     if all(place % 1 == 0 for place in places):
-        x["axis"]["tickMinStep"] = 1
+        x["axis"]["values"] = [value for value in x["axis"]["values"] if value % 1 == 0]
     return x
 
 

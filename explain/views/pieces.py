@@ -6,6 +6,8 @@ would have a meaning.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
+from math import ceil, floor, log10
 from typing import Any
 
 from explain.views import text
@@ -37,7 +39,7 @@ CONFIG: Spec = {
         "labelColor": MUTED,
         "labelFontSize": 11,
         "labelPadding": 5,
-        "labelSeparation": 8,
+        "labelSeparation": 4,
         "titleColor": MUTED,
         "titleFontSize": 11,
         "titleFontWeight": "normal",
@@ -118,26 +120,41 @@ def span(values: Iterable[float], margin: float = 0.04) -> Span:
     return low - pad * (low != 0), high + pad
 
 
-def number_format(domain: Span) -> str:
-    """Vega adds the precision that the ticks need. Four digits get no comma, since they may be a year."""
-    size, spread = max(map(abs, domain)), domain[1] - domain[0]
+def ticks(domain: Span, room: float, *, upright: bool = False, percent: bool = False) -> Spec:
+    """Evenly spaced round values, as many as have room for their labels along so many pixels, and their format."""
+    (low, high), size = domain, max(map(abs, domain))
+    best: Spec = {"values": list(domain), "format": ",.3~g"}
+    for step in (factor * 10.0**power for power in count(floor(log10(high - low)) - 1) for factor in (1, 2, 5)):
+        values = [float(f"{at * step:.14g}") for at in range(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1)]
+        written, longest = _format(size, step, percent, is_year=1500 < low < high < 2200)
+        if len(values) < 2:
+            return best
+        best = {"values": values, "format": written}
+        if room * step / (high - low) >= (30 if upright else max(text.width("−" * (low < 0) + longest, 11) + 14, 34)):
+            break
+    return best
+
+
+def _format(size: float, step: float, percent: bool, is_year: bool) -> tuple[str, str]:
+    """A d3 format, and text as wide as its longest label."""
+    places = len(f"{step * (100 if percent else 1):.12f}".rstrip("0").partition(".")[2])
+    if percent:
+        return ".6~%", f"{size:.{places}%}"
     if size < 1e-3 or size >= 1e15:
-        return "~e"
-    if size >= 1e6 and spread > size / 100:
-        return "~s"
-    return "~f" if 1000 < domain[0] < domain[1] < 3000 else ",~f"
+        return ".9~e", f"{size:.{max(round(log10(size / step)), 1)}e}"
+    if size >= 1e5 and step >= size / 100:
+        return ".4~s", "000M"
+    return (".12~f" if is_year else ",.14~r"), f"{size:,.{places}f}"
 
 
-def measure(field: str, domain: Span, title: str, room: float, /, **axis: Any) -> Spec:
+def measure(field: str, domain: Span, title: str, room: float, *, percent: bool = False) -> Spec:
     """A position on a numeric axis that is `room` pixels long."""
-    axis = {
-        "title": text.name(title, room, 11).split("\n") if title else None,
-        "format": number_format(domain),
+    axis = ticks(domain, room, percent=percent) | {
+        "title": text.name(title, max(room, 200), 11).split("\n") if title else None,
         "labelExpr": "datum.value === 0 ? '0' : replace(datum.label, 'G', 'B')",
-        "tickCount": max(round(room / 55), 3),
         "labelOverlap": "greedy",
         "labelFlush": False,
-    } | axis
+    }
     scale = {"domain": list(domain), "nice": False, "zero": False}
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 

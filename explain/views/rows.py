@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import ceil
 
 from explain.views import text
@@ -75,11 +75,22 @@ def extent(rows: Sequence[Row], *more: float) -> Span:
 
 def bars(title: str, rows: Sequence[Row], axis: str, domain: Span, subtitle: str = "", percent: bool = False) -> Spec:
     layout = _Layout.of(rows, 21)
-    x = measure("value", domain, axis, layout.width + 40, **{"format": "~%"} if percent else {})
+    x = measure("value", domain, axis, layout.width, percent=percent)
     marks = list(layout.marks())
-    blocks = [mark | {"y": mark["y"] - 6.5, "y2": mark["y"] + 6.5} for mark in marks]
-    encoding = {"x": x, "x2": {"field": "start"}, "y": pixels("y"), "y2": {"field": "y2"}, "color": COLOUR}
-    layers = [layer("rect", blocks, encoding, opacity=0.8), _intervals(marks, x, color=INK), layout.guides(x, [0])]
+    return layout.panel([_blocks(marks, x), _intervals(marks, x, color=INK), layout.guides(x, [0])], title, subtitle)
+
+
+def waterfall(title: str, rows: Sequence[Row], axis: str, domain: Span, subtitle: str = "") -> Spec:
+    """The first and last rows are points; each bar between them starts where the one before ends."""
+    layout = _Layout.of(rows, 21)
+    x = measure("value", domain, axis, layout.width)
+    first, *steps, last = marks = list(layout.marks())
+    links = [mark | {"y2": below["y"]} for mark, below in pairwise(marks)]
+    layers = [
+        layer("rule", links, {"x": x, "y": pixels("y"), "y2": {"field": "y2"}}, color=RULE),
+        _blocks(steps, x),
+        layer("point", [first, last], {"x": x, "y": pixels("y")}, color=INK, **POINT),
+    ]
     return layout.panel(layers, title, subtitle)
 
 
@@ -91,13 +102,13 @@ def dots(
     size, heaviest, panels = ceil(len(rows) / n_panels), max(row.weight for row in rows), []
     for index in range(n_panels):
         layout = _Layout.of(rows[index * size : (index + 1) * size], 15 if len(rows) > 8 else 26, heaviest)
-        x = measure("value", domain, axis, layout.width + 20)
+        x = measure("value", domain, axis, layout.width)
         at, marks = {"x": x, "y": pixels("y")}, list(layout.marks())
         boxes = [m | {"value": m["from"], "y": m["y"] - 7, "y2": m["y"] + 7} for m in marks if "from" in m]
         layers = [
             layer("rule", (box(0, y, layout.width, y) for y in layout.middles), BETWEEN, color=GRID),
             layout.guides(x, guides),
-            layer("tick", layout.cases(), at, color=MUTED, opacity=0.22, size=9, thickness=1, orient="vertical"),
+            layer("tick", layout.cases(), at, color=MUTED, opacity=0.3, size=9, thickness=1, orient="vertical"),
             _intervals(marks, x),
             layer("rect", boxes, at | {"x2": {"field": "to"}, "y2": {"field": "y2"}, "color": COLOUR}, opacity=0.35),
             layer("point", marks, at | {"color": COLOUR, "shape": SHAPE}, **POINT),
@@ -108,7 +119,7 @@ def dots(
 
 def swarms(title: str, rows: Sequence[Row], axis: str, domain: Span, shade: str, subtitle: str = "") -> Spec:
     layout = _Layout.of(rows, 26)
-    x = measure("value", domain, axis, layout.width + 40)
+    x = measure("value", domain, axis, layout.width)
     points = [
         {"value": value, "y": round(y + offset, 1), "shade": tone}
         for row, y in zip(rows, layout.middles, strict=True)
@@ -136,6 +147,12 @@ def _piled(row: Row, step: float) -> list[float]:
         places.append(seen[spot] // 2 * (-1) ** seen[spot])
     gap = min(2.5, 9 / max([1, *places]))
     return [place * gap for place in places]
+
+
+def _blocks(marks: list[Spec], x: Spec) -> Spec:
+    blocks = [mark | {"y": mark["y"] - 6.5, "y2": mark["y"] + 6.5} for mark in marks]
+    encoding = {"x": x, "x2": {"field": "start"}, "y": pixels("y"), "y2": {"field": "y2"}, "color": COLOUR}
+    return layer("rect", blocks, encoding, opacity=0.8)
 
 
 def _intervals(marks: list[Spec], x: Spec, color: str | None = None) -> Spec:

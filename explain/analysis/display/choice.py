@@ -110,7 +110,9 @@ def quantity(output: str | None, scale: str, target: str | None) -> str:
         return _OF_CLASSES[scale]
     if output == "expected_rank":
         return f"expected rank of {target}" if target else "expected rank"
-    return f"{_OF_CLASSES[scale]} of {target} = {output}" if target else f"{_OF_CLASSES[scale]} of class {output}"
+    if target is None or scale == "score":
+        return f"{_OF_CLASSES[scale]} of class {output}"
+    return f"{_OF_CLASSES[scale]} that {target} is {output}"
 
 
 def of_many(n_shown: int, n_all: int, things: str) -> str:

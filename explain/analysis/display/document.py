@@ -16,11 +16,17 @@ def page_of(result: "Result") -> Page:
     target, names = result.provenance.target, [model.name for model in result.models]
     summary = [joined(names), counted(result.n_rows, "row")]
     summary += [f"weighted by {weights}" for weights in [result.provenance.weights] if weights is not None]
+    findings = set(result.findings())
     return Page(
         title=result.heading + f": {target}" * (target is not None),
         summary=" · ".join(filter(None, summary)),
         sections=[
-            Section(one.heading, one.findings(), [f for f in one.figures(Choice()) if f.panels], one.listings())
+            Section(
+                one.heading,
+                [finding for finding in one.findings() if finding in findings],
+                [f for f in one.figures(Choice()) if f.panels],
+                one.listings(),
+            )
             for one in result.chapters()
         ],
         notes=[note.message for note in result.notes],

@@ -102,8 +102,8 @@ class Effects:
         elif traces and traces[0].curve.cases:
             caption += " Faint lines and ticks are single cases."
         if any(trace.curve.band for held in by_panel.values() for trace in held):
-            caption += " The band is a 95% interval."
-        caption += " Grey bars show where the rows lie." + left_out
+            caption += " Bands and whiskers are 95% intervals."
+        caption += " Grey bars show where the rows lie." * any(any(curve.weights) for curve in curves) + left_out
         keys = "both" if any(curve.has_levels or None in curve.grid for curve in curves) else "line"
         return [Figure(title, caption, self._panels(list(by_panel.values())), series, keys)]  # type: ignore[arg-type]
 
@@ -149,9 +149,9 @@ class Effects:
         """Those that measure the same thing share a scale, so that effects can be compared by eye."""
         from explain.views.pieces import span
 
-        by_axis = _grouped((trace for traces in panels for trace in traces), lambda trace: trace.axis)
-        domains = {axis: span(n for trace in traces for n in trace.numbers) for axis, traces in by_axis.items()}
-        return [spec for traces in panels for spec in self._panel(traces, domains[traces[0].axis])]
+        alike = _grouped((trace for traces in panels for trace in traces), lambda trace: trace.scale)
+        domains = {key: span(n for trace in traces for n in trace.numbers) for key, traces in alike.items()}
+        return [spec for traces in panels for spec in self._panel(traces, domains[traces[0].scale])]
 
     def _panel(self, traces: "list[_Trace]", domain: "Span") -> "list[Spec]":
         from explain.views.lines import Line, curves
@@ -181,16 +181,17 @@ class Effects:
         return [self._finding(curves) for curves in list(by_feature.values())[:N_FINDINGS]]
 
     def _finding(self, curves: list[Curve]) -> str:
-        curve = max(curves, key=lambda curve: curve.spread)
-        if not curve.spread:
-            return f"Changing {curve.feature} does not move the average prediction."
-        subject = f"the {quantity(curve.output, curve.scale, self.target)}"
-        others = [other for other in curves if other.model != curve.model and other.output == curve.output]
-        course = _course(curve, subject, self.is_relative)
-        if len({one.model for one in self.curves}) == 1:
-            return f"{capitalized(course)}."
-        swings = joined(f"{number(_swing(other))} in {other.model}" for other in others)
-        return f"In {curve.model}, {course}." + f" It varies by {swings}." * bool(others)
+        lead = max(curves, key=lambda curve: curve.spread)
+        if not lead.spread:
+            return f"Changing {lead.feature} does not move the average prediction."
+        values = [value for value, _ in _known(lead)]
+        if lead.has_levels or None in values:
+            opening = f"With {lead.feature}"
+        else:
+            opening = f"As {lead.feature} goes from {point(values[0])} to {point(values[-1])}"
+        is_alone = len({curve.model for curve in self.curves}) == 1
+        courses = (_course(c, "" if is_alone else f" in {c.model}") for c in curves if c.output == lead.output)
+        return f"{opening}, the {quantity(lead.output, lead.scale, self.target)} {joined(courses)}."
 
 
 @dataclass(frozen=True)
@@ -201,6 +202,11 @@ class _Trace:
     series: "Series"
     subtitle: str
     axis: str
+
+    @property
+    def scale(self) -> tuple[str, bool]:
+        """Levels run across the page and curves up it, so a shared scale would not help to compare them."""
+        return self.axis, self.curve.has_levels
 
     def alone(self) -> "_Trace":
         return replace(self, curve=replace(self.curve, band=(), cases=()))
@@ -233,17 +239,14 @@ def _known(curve: Curve) -> list[tuple[Cell, float]]:
     return sorted(present, key=lambda pair: pair[0] or 0)
 
 
-def _swing(curve: Curve) -> float:
-    return float(np.ptp([value for _, value in _known(curve)])) if curve.spread else 0.0
-
-
-def _course(curve: Curve, subject: str, is_relative: bool) -> str:
-    """A rise or a fall, if that is nearly all there is to it; or else the two extremes."""
-    pairs, swing, write = _known(curve), _swing(curve), cell if curve.has_levels else point
-    (start, first), (end, last) = pairs[0], pairs[-1]
-    if not curve.has_levels and end is not None and abs(last - first) >= 0.85 * swing:
-        move = f"{'rises' if last > first else 'falls'} by {number(abs(last - first))}"
-        reach = "" if is_relative else f", to {number(last)},"
-        return f"{subject} {move}{reach} as {curve.feature} goes from {write(start)} to {write(end)}"
-    lowest, highest = (extreme(pairs, key=lambda pair: pair[1])[0] for extreme in (min, max))
-    return f"{subject} is highest where {curve.feature} is {write(highest)}, and {number(swing)} lower where it is {write(lowest)}"
+def _course(curve: Curve, where: str) -> str:
+    """A rise or a fall, if that is most of it; or else the two extremes."""
+    if not curve.spread:
+        return f"stays level{where}"
+    pairs = _known(curve)
+    (lowest, least), (highest, most) = (extreme(pairs, key=lambda pair: pair[1]) for extreme in (min, max))
+    change = pairs[-1][1] - pairs[0][1]
+    if not curve.has_levels and pairs[-1][0] is not None and abs(change) >= 0.7 * (most - least):
+        return f"{'rises' if change > 0 else 'falls'} by {number(abs(change))}{where}"
+    at, write = ("for", cell) if curve.has_levels else ("at", point)
+    return f"varies by {number(most - least)}{where} (highest {at} {write(highest)}, lowest {at} {write(lowest)})"

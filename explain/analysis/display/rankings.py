@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from explain.analysis.display.choice import Choice, of_many
+from explain.wording import column
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
@@ -13,14 +14,34 @@ if TYPE_CHECKING:
 MOST_BARS = 20
 
 
+class Bar(NamedTuple):
+    label: str
+    value: float
+    interval: tuple[float, float] | None = None
+
+
 @dataclass(frozen=True)
 class Ranking:
     title: str
+    place: int
+    """The model's, which gives the colour."""
     axis: str
-    rows: "Sequence[Row]"
-    """Largest first."""
+    bars: Sequence[Bar]
     subtitle: str = ""
-    percent: bool = False
+    are_shares: bool = False
+
+    def rows(self, choice: Choice, most: int) -> "list[Row]":
+        from explain.views.pieces import Series
+        from explain.views.rows import Mark, Row
+
+        bars = [bar for bar in self.bars if choice.takes(bar.label)][: None if choice.features else most]
+        values, series = [bar.value for bar in bars], Series(self.title, self.place)
+        notes = [f"{value:.1%}" for value in values] if self.are_shares else column(values)
+        return [Row(b.label, [Mark(b.value, series, b.interval)], note) for b, note in zip(bars, notes, strict=True)]
+
+
+def largest_first(bars: Sequence[Bar]) -> list[Bar]:
+    return sorted(bars, key=lambda bar: -abs(bar.value))
 
 
 def ranked_bars(
@@ -35,12 +56,11 @@ def ranked_bars(
     from explain.views.chart import Figure
     from explain.views.rows import bars, extent
 
-    shown = [(one, [row for row in one.rows if choice.takes(row.label)]) for one in rankings]
-    shown = [(one, rows if choice.features else rows[:most]) for one, rows in shown if rows or not choice.features]
+    shown = [(one, rows) for one in rankings if (rows := one.rows(choice, most)) or not choice.features]
     domains = {
         axis: extent([row for one, rows in shown if one.axis == axis for row in rows], 0)
         for axis in {one.axis for one in rankings}
     }
-    n_shown, n_all = max(((len(rows), len(one.rows)) for one, rows in shown), default=(0, 0))
-    panels = [bars(one.title, rows, one.axis, domains[one.axis], one.subtitle, one.percent) for one, rows in shown]
+    n_shown, n_all = max(((len(rows), len(one.bars)) for one, rows in shown), default=(0, 0))
+    panels = [bars(one.title, rows, one.axis, domains[one.axis], one.subtitle, one.are_shares) for one, rows in shown]
     return Figure(title, caption + of_many(n_shown, n_all, things), panels)

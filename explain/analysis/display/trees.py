@@ -40,7 +40,7 @@ class ShownTree:
                 min(max((node.value[best] - low) / ((high - low) or 1), 0), 1),
                 Series(best, outputs.index(best) if len(outputs) <= MOST_SERIES else 0),
                 node.split.feature if node.split else "",
-                list(map(branch, _children(node), node.split.labels if node.split else ())),
+                list(map(branch, _children(node), _answers(*node.split.labels) if node.split else ())),
             )
 
         return branch(self.root, "")
@@ -77,6 +77,12 @@ def rule_listing(title: str, rules: Sequence[Rule]) -> "Listing":
     from explain.views.page import Listing
 
     return Listing(title, ["Rule", "Rows", "Share"], [[r.text, f"{r.n_rows:,}", percent(r.share)] for r in rules])
+
+
+def _answers(left: str, right: str) -> tuple[str, str]:
+    """A long list of levels is not said twice."""
+    levels = left.removesuffix(", or missing")
+    return left, right.replace(f"not {levels}", "any other") if levels.startswith("one of ") else right
 
 
 def _children(node: Node) -> list[Node]:

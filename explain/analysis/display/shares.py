@@ -1,0 +1,152 @@
+"""Charts and sentences for predictions that are shared out among features."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Protocol
+
+import pandas as pd
+
+from explain.analysis.display.choice import Choice, of_many, quantity
+from explain.analysis.display.rankings import Bar, Ranking, largest_first, ranked_bars
+from explain.values import Cell
+from explain.wording import capitalized, column, joined, number, point
+
+if TYPE_CHECKING:
+    from explain.views.chart import Figure
+    from explain.views.pieces import Spec
+
+FEW_CASES = 6
+MOST_STEPS = 10
+MOST_SWARMS = 12
+MOST_POINTS = 400
+MOST_CLASSES = 6
+
+
+class Sized(Protocol):
+    @property
+    def feature(self) -> str: ...
+    @property
+    def mean_absolute(self) -> Mapping[str, float]: ...
+
+
+class Shared(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def scale(self) -> str: ...
+    @property
+    def rows(self) -> Sequence[int]: ...
+    @property
+    def features(self) -> Sequence[str]: ...
+    @property
+    def feature_values(self) -> Sequence[Sequence[Cell]]: ...
+    @property
+    def base_value(self) -> Mapping[str, float]: ...
+    @property
+    def values(self) -> Mapping[str, Sequence[Sequence[float]]]: ...
+    @property
+    def predictions(self) -> Mapping[str, Sequence[float]]: ...
+    @property
+    def importances(self) -> Sequence[Sized]: ...
+
+
+def finding(model: Shared, target: str | None) -> str:
+    outputs = Choice().outputs(model.values)
+    if len(model.feature_values) == 1:
+        output = _likeliest(model, outputs, 0)
+        moves = joined(f"{bar.label} ({number(bar.value, signed=True)})" for bar in _steps(model, output, 0)[:3])
+        reached, usual = number(model.predictions[output][0]), number(model.base_value[output])
+        told = f"In {model.name}, the {quantity(output, model.scale, target)} for {_case(model, 0)} is {reached}"
+        return f"{told}, against {usual} on average" + f"; it is moved most by {moves}" * bool(moves) + "."
+    if not (sizes := [bar for bar in _sizes(model, outputs) if bar.value][:3]):
+        return f"In {model.name}, none of these features moves a prediction."
+    moved = quantity(outputs[0] if len(outputs) == 1 else None, model.scale, target)
+    return f"In {model.name}, the {moved} is moved most by {joined(f'{b.label} (±{number(b.value)})' for b in sizes)}."
+
+
+def figures(models: Sequence[tuple[int, Shared]], choice: Choice, target: str | None) -> "list[Figure]":
+    """A few cases are each shown whole; many are shown feature by feature."""
+    from explain.views.chart import Figure
+
+    models = [(place, model) for place, model in models if choice.outputs(model.values)]
+    if all(len(model.feature_values) <= FEW_CASES for _, model in models):
+        panels = [_waterfall(m, case, choice, target) for _, m in models for case in range(len(m.feature_values))]
+        caption = "From the average prediction at the top, each feature's value moves it up or down (SHAP values)."
+        return [Figure("How each prediction comes about", caption, panels)]
+    rankings = []
+    for place, model in models:
+        outputs = choice.outputs(model.values)
+        moved = quantity(outputs[0] if len(outputs) == 1 else None, model.scale, target)
+        remark = "Mean over the classes" * (len(outputs) > 1)
+        rankings.append(Ranking(model.name, place, f"Mean shift in {moved}", _sizes(model, outputs), remark))
+    caption = "The mean size of each feature's share of a prediction, up or down (SHAP values)."
+    return [
+        ranked_bars("Which features move predictions most", caption, rankings, choice),
+        _swarms([model for _, model in models], choice, target),
+    ]
+
+
+def _case(model: Shared, case: int) -> str:
+    return f"row {model.rows[case]}" if model.rows else f"record {case}"
+
+
+def _likeliest(model: Shared, outputs: list[str], case: int) -> str:
+    return max(outputs, key=lambda output: model.predictions[output][case])
+
+
+def _sizes(model: Shared, outputs: list[str]) -> list[Bar]:
+    return largest_first([Bar(r.feature, fmean(r.mean_absolute[name] for name in outputs)) for r in model.importances])
+
+
+def _steps(model: Shared, output: str, case: int, choice: Choice = Choice()) -> list[Bar]:  # noqa: B008 - it is frozen
+    found = zip(model.features, model.feature_values[case], model.values[output][case], strict=True)
+    return largest_first([Bar(f"{name} = {point(own, 5)}", share) for name, own, share in found if choice.takes(name)])
+
+
+def _waterfall(model: Shared, case: int, choice: Choice, target: str | None) -> "Spec":
+    from explain.views.pieces import Series
+    from explain.views.rows import Mark, Row, extent, waterfall
+
+    output = _likeliest(model, choice.outputs(model.values), case)
+    base, prediction = model.base_value[output], model.predictions[output][case]
+    steps = _steps(model, output, case, choice)[: None if choice.features else MOST_STEPS]
+    rest = prediction - base - sum(step.value for step in steps)
+    if abs(rest) > 1e-6 * max((abs(step.value) for step in steps), default=0):
+        steps.append(Bar("all other features", rest))
+    rows, reached = [], base
+    for step, note in zip(steps, column([step.value for step in steps], signed=True), strict=True):
+        rows.append(Row(step.label, [Mark(reached + step.value, Series("", int(step.value > 0)), start=reached)], note))
+        reached += step.value
+    first, last = Row("Average", [Mark(base)], number(base)), Row("Prediction", [Mark(prediction)], number(prediction))
+    axis, domain = capitalized(quantity(output, model.scale, target)), extent([first, *rows, last])
+    return waterfall(capitalized(_case(model, case)), [first, *rows, last], axis, domain, model.name)
+
+
+def _swarms(models: Sequence[Shared], choice: Choice, target: str | None) -> "Figure":
+    from explain.views.chart import Figure
+    from explain.views.rows import Row, extent, swarms
+
+    drawn, cut = [], ""
+    for model in models:
+        outputs, n_cases = choice.outputs(model.values), len(model.feature_values)
+        cases = range(0, n_cases, -(-n_cases // MOST_POINTS))
+        names = choice.top((bar.label for bar in _sizes(model, outputs)), MOST_SWARMS)
+        places = {name: model.features.index(name) for name in names}
+        shades = {name: _shades([model.feature_values[case][at] for case in cases]) for name, at in places.items()}
+        for output in outputs[:MOST_CLASSES] if names else ():
+            shares = {name: [model.values[output][case][at] for case in cases] for name, at in places.items()}
+            rows = [Row(name, swarm=list(zip(shares[name], shades[name], strict=True))) for name in names]
+            drawn.append((model.name, rows, f"Shift in {quantity(output, model.scale, target)}"))
+        cut = of_many(len(names), len(model.features), "features") + of_many(len(cases), n_cases, "cases")
+        cut += of_many(MOST_CLASSES, len(outputs), "classes")
+    domains = {axis: extent([row for _, rows, same in drawn if same == axis for row in rows], 0) for *_, axis in drawn}
+    caption = f"Each point is one case. Grey points are categories or missing values.{cut}"
+    panels = [swarms(name, rows, axis, domains[axis], "The feature's value") for name, rows, axis in drawn]
+    return Figure("In which direction they move them", caption, panels)
+
+
+def _shades(values: list[Cell]) -> list[float | None]:
+    """From 0 to 1 by rank, so that one extreme value does not wash out the rest."""
+    ranks = pd.Series([None if isinstance(value, str) else value for value in values], dtype=float).rank()
+    shades = (ranks - ranks.min()) / (ranks.max() - ranks.min()) if ranks.nunique() > 1 else ranks * 0 + 0.5
+    return [None if pd.isna(shade) else round(shade, 3) for shade in shades]
