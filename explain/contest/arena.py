@@ -145,7 +145,7 @@ class Arena:
 
     def _features(self, workspace: Workspace) -> Iterator[tuple[Feature, pd.Series]]:
         options, idle = self.terms.options, []
-        changes = [change for entrant in options.entrants(self.task) for change in (entrant, *entrant.refinements)]
+        changes = [change for entrant in options.entrants(self.task) for change in entrant.variants]
         wanted = {*(options.features or []), *(name for change in changes for name in change.recode)}
         for name in self.terms.offered:
             column, kind = self._column(name, workspace)
@@ -176,7 +176,8 @@ class Arena:
             if not np.isfinite(times := Feature.of(options.order_by, column).encode(column)).all():
                 message = f"{options.order_by!r} is missing or infinite in some rows. Fill it in, or remove them."
                 raise InvalidRequest(message, "analysis.order_by")
-        if options.complete_test_rows and not (scorable := ~self.design.gaps.any(axis=0)).all():
+        if options.complete_test_rows and self.design.gaps.any():
+            scorable &= ~self.design.gaps.any(axis=0)
             if not scorable.any():
                 raise InvalidRequest("No row is complete. Turn off complete_test_rows.", "analysis.complete_test_rows")
             self._note("incomplete-test-rows", f"{(~scorable).sum():,} incomplete rows were never test rows.")

@@ -67,7 +67,7 @@ def _xgboost(data: _Data, settings: XGBoostSettings, test: Bools) -> Floats:
     design, largest = data.design, np.finfo(np.float32).max
     basis = choose_basis(design, data.weights, n_hinges=0)
     one_hot = (design.values[basis.flags] == basis.codes[:, None])[design.n_codes[basis.flags] > 0]
-    inputs = np.vstack([design.values[design.n_codes == 0].clip(-largest, largest), one_hot], dtype=np.float32).T
+    inputs = np.vstack([design.values[design.n_codes == 0].clip(-largest, largest), one_hot]).T
     kind = XGBClassifier if data.n_classes else XGBRegressor
     estimator = kind(**settings.model_dump(exclude={"on_ranks"}), n_jobs=1, random_state=data.seed)
     return data.predict(data.fit(estimator, inputs, data.train), inputs[test])

@@ -81,6 +81,11 @@ class Candidate(Value):
         """Those that it lists."""
         return self.refine if isinstance(self.refine, list) else []
 
+    @property
+    def variants(self) -> list["Candidate"]:
+        """Itself, and itself with each of those."""
+        return [self, *map(self.refined, self.refinements)]
+
     def check_params(self) -> None:
         read_settings(_ALL_SETTINGS[self.learner], self.learner, self.params)
 

@@ -47,6 +47,9 @@ def _prepare(part: Any, seed: int) -> None:
     settings = part.get_params(deep=False)
     if settings.get("random_state", seed) is None:
         part.set_params(random_state=seed)
+    if library(part) == "xgboost" and str(part.objective).startswith("multi:"):
+        # Two classes may be all that is left. With more, it turns to the other objective by itself.
+        part.set_params(objective="binary:logistic", num_class=None)
     # A rare level may fall wholly among the test rows.
     if known_type(part) == "OneHotEncoder" and part.handle_unknown == "error":
         part.set_params(handle_unknown="ignore")
@@ -61,7 +64,7 @@ def _stop_as_before(estimator: Any, final: Any) -> None:
     for part in _parts(estimator):
         if library(part) == "xgboost" and hasattr(final, "best_iteration"):
             part.set_params(early_stopping_rounds=None, callbacks=None, n_estimators=final.best_iteration + 1)
-        elif library(part) == "lightgbm" and getattr(final, "best_iteration_", 0):
+        elif library(part) == "lightgbm" and getattr(final, "best_iteration_", None):
             stopping = [name for name in part.get_params() if name.startswith(("early_stopping", "n_iter_no_change"))]
             part.set_params(**dict.fromkeys(stopping), n_estimators=final.best_iteration_)
 
@@ -118,4 +121,4 @@ def _labels(arena: Arena, model: Model, split: Split) -> np.ndarray:
         return np.asarray(model.chain.final.classes_)[places]
     # XGBoost insists on 0, 1, 2 and so on, whichever classes are absent.
     is_absent = np.bincount(arena.classes[split.train], minlength=len(places)) == 0
-    return np.lexsort([places, is_absent]).argsort()
+    return np.argsort(np.lexsort([places, is_absent]))

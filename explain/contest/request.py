@@ -126,8 +126,8 @@ class Contest(FeatureMethod[R]):
 
     def _check_entrant(self, entrant: Candidate, study: Study, task: Task) -> None:
         entrant.check_params()
-        fitting = (*LEARNERS[task.kind], "tree", "boosting", "xgboost", None)
-        for change in (entrant, *entrant.refinements):
+        fitting = (*LEARNERS[task.kind], "tree", "boosting", "xgboost")
+        for change in entrant.variants:
             if change.learner not in fitting:
                 raise InvalidRequest(
                     f"{change.learner} does not fit this {task.kind} task. Give class_order if the classes have an "

@@ -51,8 +51,8 @@ def survey(terms: Terms, given: list[Ints] | None, workspace: Workspace) -> Surv
     arena = arena_of(terms, workspace)
     notes = arena.notes + (_model_notes(arena, workspace) if terms.has_model else [])
     for entrant in terms.options.entrants(terms.task):
-        for change in (entrant, *map(entrant.refined, entrant.refinements)):
-            arena.design_for(change)
+        for variant in entrant.variants:
+            arena.design_for(variant)
     count = len(given) if given else _count_splits(arena)
     if terms.options.order_by is not None:
         message = f"The latest rows were cut into {count} periods, each predicted from the rows before it."

@@ -76,23 +76,22 @@ class Splitter:
         train, test = (np.count_nonzero(np.bincount(self.targets[rows].astype(np.int64))) for rows in split)
         return bool(train == self.n_classes and test >= 2)
 
-    @cached_property
-    def _strata(self) -> Ints:
+    def _strata(self, pool: Bools, sizes: Floats) -> Ints:
         """For each unit, its commonest class, or the tenth of the targets in which its mean lies."""
-        n_units = int(self.units.max()) + 1
+        units, targets, n_units = self.units[pool], self.targets[pool], int(np.count_nonzero(sizes))
         if self.n_classes:
-            cells = self.units * self.n_classes + self.targets.astype(np.int64)
-            commonest: Ints = np.bincount(cells, minlength=n_units * self.n_classes).reshape(n_units, -1).argmax(axis=1)
+            counts = np.bincount(units * self.n_classes + targets.astype(np.int64), None, len(sizes) * self.n_classes)
+            commonest: Ints = counts.reshape(len(sizes), -1).argmax(axis=1)
             return commonest
-        means = np.bincount(self.units, self.targets) / np.bincount(self.units)
+        means = np.where(sizes > 0, np.bincount(units, targets, len(sizes)) / sizes.clip(1), np.inf)
         return means.argsort(kind="stable").argsort() * min(10, max(1, n_units // 20)) // n_units
 
     def _places(self, pool: Bools, random: np.random.Generator) -> Floats:
         """For each row of the pool, a place between 0 and 1. Any stretch holds its share of each stratum."""
-        sizes = np.bincount(self.units, pool)
-        order = random.permutation(len(sizes))
-        order = order[self._strata[order].argsort(kind="stable")]
-        strata, totals = self._strata[order], np.bincount(self._strata, sizes)
+        sizes = np.bincount(self.units, pool).astype(np.float64)
+        strata, order = self._strata(pool, sizes), random.permutation(len(sizes))
+        order = order[strata[order].argsort(kind="stable")]
+        strata, totals = strata[order], np.bincount(strata, sizes)
         before = np.cumsum(sizes[order]) - sizes[order] - (np.cumsum(totals) - totals)[strata]
         places = np.empty(len(sizes))
         places[order] = (before + random.random(len(totals))[strata] * sizes[order]) / totals[strata].clip(1)

@@ -107,7 +107,7 @@ class _WhiteBoxEstimator(BaseEstimator):  # type: ignore[misc]
         if ((found := pd.Index(labels).get_indexer(pd.Index(given))) < 0).any():
             unknown = listed(pd.unique(given[found < 0]).tolist())
             raise Mismatch(f"The target has {unknown}, but the classes are {listed(labels)}. Remove those rows.")
-        return found
+        return np.asarray(found)
 
 
 class WhiteBoxRegressor(RegressorMixin, _WhiteBoxEstimator):  # type: ignore[misc]

@@ -55,7 +55,7 @@ def fit_linear(
 def fit_ridge(columns: Floats, targets: Floats, weights: Floats, penalty: float) -> tuple[Floats, Floats]:
     mean, scaled = np.average(targets, weights=weights), columns * np.sqrt(weights)
     gram = scaled @ scaled.T + penalty * np.eye(len(columns))
-    return np.linalg.solve(gram, columns @ (weights * (targets - mean))), np.array([mean])
+    return np.linalg.solve(gram, columns @ (weights * (targets - mean))).astype(np.float64), np.array([mean])
 
 
 def fit_multinomial(columns: Floats, classes: Ints, weights: Floats, penalty: float) -> tuple[Floats, Floats]:

@@ -1,0 +1,130 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import cross_val_score
+
+from explain.errors import InvalidRequest, Mismatch, UnusableModel
+from explain.whitebox.estimators import WhiteBoxClassifier, WhiteBoxRegressor, rebuild
+
+ORDER = ["low", "mid", "high"]
+KEPT = json.loads((Path(__file__).parent / "version_1.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def data():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"a": random.uniform(0, 50, 300), "b": random.random(300), "c": random.choice([*"pqr"], 300)})
+    y = x["a"] / 20 - 2 * x["b"] + (x["c"] == "q") + random.normal(0, 0.5, 300)
+    return x, y, np.digitize(y, [0, 1])
+
+
+def standardised(x):
+    numbers = x[["a", "b"]]
+    return np.hstack([(numbers - numbers.mean()) / numbers.std(ddof=0), pd.get_dummies(x["c"])])
+
+
+def test_the_linear_regressor_is_a_ridge_on_standardised_numbers_and_one_hot_levels(data):
+    x, y, _ = data
+    expected = Ridge(3.0).fit(standardised(x), y).predict(standardised(x))
+    np.testing.assert_allclose(WhiteBoxRegressor(params={"penalty": 3}).fit(x, y).predict(x), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_linear_classifier_is_logistic_regression(data, n_classes):
+    x, classes = data[0], data[2].clip(0, n_classes - 1)
+    expected = LogisticRegression(tol=1e-10).fit(standardised(x), classes).predict_proba(standardised(x))
+    np.testing.assert_allclose(WhiteBoxClassifier().fit(x, classes).predict_proba(x), expected, atol=2e-3)
+
+
+def test_ordinal_logistic_regression_maximises_the_penalised_likelihood(data):
+    x, _, ranks = data
+    columns = standardised(x)
+
+    def probabilities(point):
+        return np.diff(expit(np.sort(point[:2]) - (columns @ point[2:])[:, None]), prepend=0, append=1)
+
+    def loss(point):
+        return point[2:] @ point[2:] / 2 - np.log(probabilities(point)[np.arange(300), ranks]).sum()
+
+    best = minimize(loss, np.r_[-1, 1, np.zeros(5)]).x
+    model = WhiteBoxClassifier("ordinal_logistic", class_order=ORDER).fit(x, np.take(ORDER, ranks))
+    assert model.classes_.tolist() == ["high", "low", "mid"]
+    np.testing.assert_allclose(model.predict_proba(x)[:, [1, 2, 0]], probabilities(best), atol=1e-4)
+
+
+def test_binary_trees_give_true_probabilities_whose_expected_rank_is_the_sum_of_the_trees(data):
+    x, _, ranks = data
+    above = np.array([WhiteBoxRegressor("regression_tree").fit(x, ranks > cut).predict(x) for cut in (0, 1)])
+    assert (above[1] > above[0]).any()
+    probabilities = WhiteBoxClassifier("binary_trees", class_order=[0, 1, 2]).fit(x, ranks).predict_proba(x)
+    assert probabilities.min() >= 0
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_allclose(probabilities @ [0, 1, 2], above.sum(axis=0))
+
+
+def test_the_additive_model_follows_a_bend_that_the_linear_one_cannot(data):
+    x = data[0]
+    scores = [cross_val_score(WhiteBoxRegressor(name), x, abs(x["a"] - 25)).mean() for name in ("linear", "additive")]
+    assert scores[0] < 0.1 < 0.85 < scores[1]
+
+
+def test_one_wild_value_does_not_bend_a_linear_fit(data):
+    x, y, _ = data
+    slipped = x.assign(a=x["a"].mask(x.index == 0, 42085).mask(x.index == 1, np.inf))
+    assert WhiteBoxRegressor().fit(slipped, y).score(x, y) > WhiteBoxRegressor().fit(x, y).score(x, y) - 0.01
+
+
+def test_gaps_are_imputed_dropped_or_kept_as_asked(data):
+    x, y, _ = data
+    holed = x.assign(a=x["a"].mask(y > 1.5), c=x["c"].mask(x.index % 9 == 0))
+    filled = holed.fillna({"a": holed["a"].quantile(0.5, interpolation="lower"), "c": holed["c"].mode()[0]})
+    complete = holed.dropna()
+
+    def tree(missing, rows):
+        return WhiteBoxRegressor("regression_tree", missing=missing).fit(rows, y[rows.index])
+
+    np.testing.assert_allclose(tree("impute", holed).predict(holed), tree("drop", filled).predict(filled))
+    np.testing.assert_allclose(tree("drop", holed).predict(complete), tree("keep", complete).predict(complete))
+    assert tree("keep", holed).score(holed, y) > tree("drop", holed).score(holed, y) + 0.1
+
+
+def test_a_recoded_column_acts_as_its_numbers(data):
+    x, y, _ = data
+    numbers = {"p": 1, "q": 5, "r": 2}
+    as_numbers = x.assign(c=x["c"].map(numbers))
+    expected = WhiteBoxRegressor().fit(as_numbers, y).predict(as_numbers)
+    np.testing.assert_allclose(WhiteBoxRegressor(recode={"c": numbers}).fit(x, y).predict(x), expected)
+    with pytest.raises(Mismatch, match="no number for 'r'"):
+        WhiteBoxRegressor(recode={"c": {"p": 1, "q": 2}}).fit(x, y)
+
+
+def test_columns_are_found_by_name_and_levels_by_value(data):
+    x, y, _ = data
+    model = WhiteBoxRegressor().fit(x, y)
+    respelled = x.assign(c=x["c"].str.upper().astype("category"), extra=1).iloc[:, ::-1]
+    np.testing.assert_array_equal(model.predict(respelled), model.predict(x))
+    with pytest.raises(Mismatch, match="needs the columns 'b'"):
+        model.predict(x.drop(columns="b"))
+    with pytest.raises(InvalidRequest, match="Did you mean 'penalty'"):
+        WhiteBoxRegressor(params={"penality": 2}).fit(x, y)
+
+
+@pytest.mark.parametrize("case", KEPT["models"], ids=lambda case: case["recipe"]["learner"])
+def test_a_state_of_version_one_still_predicts_what_it_did(case):
+    model, rows = rebuild(case["recipe"], case["state"]), pd.DataFrame(KEPT["rows"])
+    np.testing.assert_allclose(getattr(model, "predict_proba", model.predict)(rows), case["outputs"], atol=1e-12)
+
+
+def test_a_later_or_damaged_state_is_refused():
+    recipe, state = KEPT["models"][0]["recipe"], KEPT["models"][0]["state"]
+    with pytest.raises(UnusableModel, match="Upgrade"):
+        rebuild(recipe, state | {"version": 2})
+    looped = state["trees"][0] | {"left": [0, *state["trees"][0]["left"][1:]]}
+    with pytest.raises(UnusableModel, match="cycle"):
+        rebuild(recipe, state | {"trees": [looped]})
