@@ -19,11 +19,11 @@ from explain.analysis.rises import Rises, by_team, teams
 from explain.analysis.sampling import Sample
 from explain.analysis.workspace import Workspace
 from explain.engines.base import BLOCK_CELLS, Swap
-from explain.values import Floats
+from explain.values import Floats, Ints
 
-# Roughly, nanoseconds to score one step of one output, and to solve a closed form for one row.
-STEP_COST = 15
-CLOSED_FORM_COST = 60
+# Roughly, nanoseconds for each feature: to sort out a row or solve its closed form, to copy a cell, to score a step.
+ROW_COST, COLUMN_COST, STEP_COST = 50, 2, 10
+PART_COST = 2e8
 # Each block of receivers sorts all the donors anew, so a feature has few blocks however many rows there are.
 MAX_BLOCKS = 8
 
@@ -33,35 +33,44 @@ class Estimate(NamedTuple):
 
     cost: float
     """Roughly, nanoseconds for one row."""
+    worst_cost: float
+    """The same, if the model is as slow as its engine may find it."""
     n_lanes: int
     """About how many distinct values it has; 0 for a closed form, which does not ask."""
 
 
 def estimate(workspace: Workspace, group: Sequence[str], loss: LossName, sample: Sample) -> Estimate:
     if _closed_form(workspace, loss):
-        return Estimate(CLOSED_FORM_COST, 0)
+        return Estimate(ROW_COST, ROW_COST, 0)
     bound, n_lanes = workspace.bound, guess_lanes(workspace, group, sample)
-    cost, n_steps = bound.engine.steps_cost(bound.columns(group), n_lanes)
-    return Estimate(cost + n_steps * STEP_COST * len(workspace.outputs.names), n_lanes)
+    cost, n_steps = bound.engine.steps_cost(bound.columns(group), n_lanes, len(sample))
+    around = ROW_COST + COLUMN_COST * bound.n_columns + n_steps * STEP_COST * len(workspace.outputs.names)
+    return Estimate(cost + around, cost * bound.engine.cost_doubt + around, n_lanes)
+
+
+def own_predictions(rows: Ints, workspace: Workspace) -> Floats:
+    return np.concatenate([workspace.bound.predict(cases) for _, cases in encoded_blocks(workspace, rows)])
 
 
 def exact_work(
-    groups: Sequence[Sequence[str]], loss: LossName, sample: Sample, estimates: Sequence[Estimate]
+    groups: Sequence[Sequence[str]], loss: LossName, sample: Sample, own: Floats, estimates: Sequence[Estimate]
 ) -> list[list[Work]]:
     """For each run of groups, the parts whose `Rises` add up. A costly group is a run alone, in blocks of rows."""
-    n_rows, runs = len(sample), []
-    for run in _runs([n_rows * each.cost for each in estimates], most=max(1, 16 * BLOCK_CELLS // n_rows)):
+    n_rows = len(sample)
+
+    def parts(run: slice) -> list[Work]:
         is_closed = not any(each.n_lanes for each in estimates[run])
-        seconds = n_rows * sum(each.cost for each in estimates[run]) / 1e9
-        count = 1 if is_closed else int(np.clip(min(seconds / 0.2, n_rows / 256), 1, MAX_BLOCKS))
+        wanted = n_rows * sum(each.cost for each in estimates[run]) / PART_COST
+        count = 1 if is_closed else int(np.clip(min(wanted, n_rows / 256), 1, MAX_BLOCKS))
         blocks = [slice(n_rows * index // count, n_rows * (index + 1) // count) for index in range(count)]
-        runs.append([partial(exact_rises, groups[run], loss, sample, block) for block in blocks])
-    return runs
+        return [partial(exact_rises, groups[run], loss, sample, block, own[block]) for block in blocks]
+
+    return list(map(parts, _runs([n_rows * each.cost for each in estimates], most=max(1, 16 * BLOCK_CELLS // n_rows))))
 
 
 def _runs(costs: Sequence[float], most: int) -> list[slice]:
     """Neighbouring groups, together while they stay within a part's worth of work."""
-    allowance = float(np.clip(sum(costs) / 4, 5e6, 2e8))
+    allowance = float(np.clip(sum(costs) / 4, 5e6, PART_COST))
     runs, start = [], 0
     for stop in range(1, len(costs)):
         if stop - start == most or sum(costs[start : stop + 1]) > allowance:
@@ -82,12 +91,11 @@ class _Pairs:
 
 
 def exact_rises(
-    groups: Sequence[Sequence[str]], loss: LossName, sample: Sample, block: slice, workspace: Workspace
+    groups: Sequence[Sequence[str]], loss: LossName, sample: Sample, block: slice, own: Floats, workspace: Workspace
 ) -> Rises:
-    """The sample's weights are shares."""
+    """The sample's weights are shares. `own` has the predictions of the block's rows."""
     receivers, members = sample[block], teams(len(sample))
     truth = workspace.truth[receivers.rows]
-    own = np.concatenate([workspace.bound.predict(cases) for _, cases in encoded_blocks(workspace, receivers.rows)])
     own_losses = LOSSES[loss].by_row(own[:, None], truth, receivers.weights)[:, 0]
     if mean_loss := _closed_form(workspace, loss):
         errors = own[:, 0] - truth.observed
@@ -98,15 +106,15 @@ def exact_rises(
     def credit(received: Floats, given: Floats) -> Floats:
         by_row = given * sample.weights
         by_row[block] += received * receivers.weights
-        return by_team(by_row, members, len(sample))[None]
+        return by_team(by_row, members, len(sample))
 
     exposure = credit(np.ones(len(receivers)), np.full(len(sample), receivers.weights.sum()))
-    rises, influence, n_clipped = np.empty((len(groups), 1)), np.empty((len(groups), *exposure.shape)), 0
+    rises, influence, n_clipped = np.empty((len(groups), 1)), np.empty((len(groups), len(exposure))), 0
     for index, pairs in enumerate(found):
         rises[index], influence[index] = receivers.weights @ pairs.received, credit(pairs.received, pairs.given)
         n_clipped += pairs.n_clipped
     own_by_team = by_team(own_losses * receivers.weights, members[block], len(sample))
-    return Rises(own_by_team, rises, influence, exposure, n_clipped)
+    return Rises(own_by_team, rises, influence, exposure, np.zeros((len(groups), 3)), n_clipped)
 
 
 def _stepped(

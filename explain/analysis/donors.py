@@ -37,7 +37,7 @@ class Donors:
 
 def encoded_blocks(workspace: Workspace, rows: Ints) -> Iterator[tuple[slice, Floats]]:
     bound = workspace.bound
-    size = max(1, 4 * BLOCK_CELLS // max(64, len(bound.columns(bound.binding.features))))
+    size = max(1, 4 * BLOCK_CELLS // max(64, bound.n_columns))
     for start in range(0, len(rows), size):
         yield slice(start, start + size), bound.rows(rows[start : start + size])
 

@@ -1,8 +1,8 @@
 """How much a loss rises when rows take each other's values, and how sure that is.
 
 The rise is a mean over pairs of rows, so a row sways it twice: as the receiver of other rows' values, and as the donor
-of its own. The spread of that influence over rows gives the sampling error. With shuffles, the influence is itself
-noisy, so it is measured twice, on the odd and on the even shuffles: their product is free of that noise.
+of its own. The squares of those influences add up to the variance, except that each pair's own noise is then counted at
+both its rows, so it is taken off once. That holds for any number of shuffles, and vanishes over all pairs.
 """
 
 from dataclasses import dataclass
@@ -36,11 +36,13 @@ class Rises:
     own: Floats
     """`[team]`: its loss."""
     repeats: Floats
-    """`[feature, repeat]`: the rise in the loss. All pairs of rows count as one repeat, and as one half."""
+    """`[feature, repeat]`: the rise in the loss. All pairs of rows count as one repeat."""
     influence: Floats
-    """`[feature, half, team]`: its rise as a receiver, plus the rise that it gives as a donor."""
+    """`[feature, team]`: its rise as a receiver, plus the rise that it gives as a donor."""
     exposure: Floats
-    """`[half, team]`: the weight behind that influence."""
+    """`[team]`: the weight behind that influence."""
+    moments: Floats
+    """`[feature, k]`: the sum over pairs of the squared weight, times the rise to the power k, for k up to 2."""
     n_clipped: int
 
     def __add__(self, other: "Rises") -> "Rises":
@@ -53,16 +55,15 @@ class Rises:
 
 def margins_of_error(rises: Rises, shares: Floats, power: float) -> Floats:
     """Half the width of each feature's 95% interval, for a loss that is a mean raised to `power`."""
-    rise, n_repeats = rises.repeats.mean(axis=1), rises.repeats.shape[1]
-    sway = rises.influence - rise[:, None, None] * rises.exposure
+    rise = rises.repeats.mean(axis=1)
+    sway = rises.influence - rise[:, None] * rises.exposure
     own_sway = rises.own - rises.baseline * by_team(shares, teams(len(shares)), len(shares))
+    counted_twice = rises.moments[:, 2] - 2 * rise * rises.moments[:, 1] + rise**2 * rises.moments[:, 0]
 
     def slope(mean: Floats) -> Floats:
         return power * np.where(mean > 0, mean, np.inf) ** (power - 1)
 
     permuted, baseline = slope(rises.baseline + rise), slope(np.array(rises.baseline))
-    sway = permuted[:, None, None] * sway + (permuted - baseline)[:, None, None] * own_sway
-    sampling = np.maximum((sway[:, 0] * sway[:, -1]).sum(axis=1), 0)
-    shuffling = permuted**2 * rises.repeats.var(axis=1, ddof=1) / n_repeats if n_repeats > 1 else 0
-    margins: Floats = Z_95 * np.sqrt(sampling + shuffling)
+    sway = permuted[:, None] * sway + (permuted - baseline)[:, None] * own_sway
+    margins: Floats = Z_95 * np.sqrt(np.maximum(np.square(sway).sum(axis=1) - permuted**2 * counted_twice, 0))
     return margins

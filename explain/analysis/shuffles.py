@@ -8,7 +8,7 @@ import numpy as np
 
 from explain.analysis.losses import LOSSES, LossName, is_clipped
 from explain.analysis.parts import Work, divide
-from explain.analysis.rises import MAX_TEAMS, Rises, by_team, teams
+from explain.analysis.rises import Rises, by_team, teams
 from explain.analysis.sampling import Sample
 from explain.analysis.workspace import Workspace
 from explain.engines.base import Swap
@@ -18,8 +18,8 @@ from explain.values import Floats, Ints
 SCORING_COST = 15
 # What one part holds at a time: its rows, times the repeats, times its features.
 MAX_PART_CELLS = 1 << 22
-# Each block of rows sends back 16 kB for each feature.
-MAX_BLOCKS_TIMES_FEATURES = 8192
+# Each block of rows sends back 8 kB for each feature.
+MAX_BLOCKS_TIMES_FEATURES = 16_384
 
 
 @dataclass(frozen=True)
@@ -67,17 +67,27 @@ def shuffled_rises(
 
     own_losses = by_row(bound.predict(cases)[:, None], truth, sample.weights)
     blocks = list(bound.engine.blocks(cases, donors, swaps))
-    ledger = _Ledger(receivers)
-    exposure = ledger.influence(np.repeat(sample.weights[:, None], picks.shape[1], axis=1))
-    repeats, influence, n_clipped = np.empty((len(swaps), picks.shape[1])), np.empty((len(swaps), *exposure.shape)), 0
+    n_sampled, n_repeats = receivers.n_sampled, picks.shape[1]
+    own_teams, donor_teams = teams(n_sampled)[receivers.block], teams(n_sampled)[receivers.donors.ravel()]
+    weights = np.repeat(sample.weights[:, None] / n_repeats, n_repeats, axis=1)  # of each pair
+
+    def credit(terms: Floats) -> Floats:
+        return by_team(terms @ np.ones(n_repeats), own_teams, n_sampled) + by_team(
+            terms.ravel(), donor_teams, n_sampled
+        )
+
+    own = by_team(own_losses[:, 0] * sample.weights, own_teams, n_sampled)
+    repeats, influence, moments = (np.empty((len(swaps), size)) for size in (n_repeats, len(own), 3))
+    n_clipped = 0
     for index in range(len(swaps)):
         predictions = bound.engine.link.respond(np.concatenate([margins[index] for _, margins in blocks]))
-        rises = (by_row(predictions, truth, sample.weights) - own_losses) * sample.weights[:, None]
-        repeats[index], influence[index] = np.ones(len(rises)) @ rises, ledger.influence(rises)
+        rises = by_row(predictions, truth, sample.weights) - own_losses
+        terms = rises * weights
+        repeats[index], influence[index] = sample.weights @ rises, credit(terms)
+        moments[index] = np.vdot(weights, weights), np.vdot(weights, terms), np.vdot(terms, terms)
         if loss == "log_loss":
             n_clipped += int(is_clipped(predictions, truth).sum())
-    own = by_team(own_losses[:, 0] * sample.weights, ledger.own_teams, receivers.n_sampled)
-    return Rises(own, repeats, influence, exposure, n_clipped)
+    return Rises(own, repeats, influence, credit(weights), moments, n_clipped)
 
 
 def _compact(rows: Ints) -> tuple[Ints, Ints]:
@@ -85,23 +95,3 @@ def _compact(rows: Ints) -> tuple[Ints, Ints]:
     is_used = np.zeros(rows.max() + 1, dtype=bool)
     is_used[rows] = True
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[rows]
-
-
-class _Ledger:
-    """Adds a block's `[row, repeat]` numbers to the teams of the rows that gave or received them."""
-
-    def __init__(self, receivers: Receivers) -> None:
-        members, n_teams = teams(receivers.n_sampled), min(receivers.n_sampled, MAX_TEAMS)
-        halves = np.arange(receivers.donors.shape[1]) % 2
-        self.own_teams = members[receivers.block]
-        self.sizes = np.bincount(halves)[:, None]
-        self.n_cells = len(self.sizes) * n_teams
-        self.roles = [
-            (halves * n_teams + role).ravel() for role in (self.own_teams[:, None], members[receivers.donors])
-        ]
-
-    def influence(self, values: Floats) -> Floats:
-        """`[half, team]`."""
-        received, given = (np.bincount(role, values.ravel(), self.n_cells) for role in self.roles)
-        means: Floats = (received + given).reshape(len(self.sizes), -1) / self.sizes
-        return means

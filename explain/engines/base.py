@@ -59,6 +59,8 @@ class Engine(ABC):
     """How far it may be from the model, as a share of the predictions' scale."""
     cost: float = 1000.0
     """Roughly, nanoseconds for one lane of one row. It sizes parts, so it is an estimate and never a timing."""
+    cost_doubt: float = 1.0
+    """How many times `cost` a lane may well take."""
     is_additive: bool = False
     """Whether a column's share of the margins does not depend on the other columns."""
 
@@ -107,8 +109,8 @@ class Engine(ABC):
                 if len(moved := np.flatnonzero((margins != own).any(axis=(1, 2)))):
                     yield Steps(block.start + moved, lanes[None], lanes[None] + 1, margins[moved])
 
-    def steps_cost(self, columns: Ints, n_lanes: int) -> tuple[float, float]:
-        """For one row, roughly: the nanoseconds that `steps` takes, and how many steps it gives."""
+    def steps_cost(self, columns: Ints, n_lanes: int, n_rows: int) -> tuple[float, float]:
+        """For one of `n_rows` rows, roughly: the nanoseconds that `steps` takes, and how many steps it gives."""
         return self.cost * (n_lanes - 1), n_lanes
 
     def shapley_cost(self) -> float | None:

@@ -29,6 +29,7 @@ class BoundModel:
         self.binding = binding
         self.engine = engine
         self.notes: list[Note] = []
+        self.n_columns = len(sources)
         self._transform = transform
         self._columns = {name: np.flatnonzero(sources == index) for index, name in enumerate(binding.features)}
         self._accepted: set[np.ufunc] = set()

@@ -19,6 +19,7 @@ class PredictEngine(Engine):
     name: ClassVar[EngineName] = "predict"
     link = IDENTITY
     cost = 2000.0
+    cost_doubt = 25.0
 
     def __init__(self, predict: Callable[[Any], Floats], inputs: Any, n_outputs: int) -> None:
         self.predict = predict

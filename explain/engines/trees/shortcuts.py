@@ -8,7 +8,7 @@ import numpy as np
 from explain.engines.base import Engine, Steps
 from explain.engines.trees.forest import Forest
 from explain.engines.trees.shapley import tree_shapley
-from explain.engines.trees.steps import tree_steps
+from explain.engines.trees.steps import MAX_TILE_ROWS, tree_steps
 from explain.values import Floats, Ints
 
 
@@ -26,21 +26,28 @@ class Shortcuts(Engine):
     def steps(self, cases: Floats, columns: Ints, values: Floats) -> Iterator[Steps]:
         return tree_steps(self.forest, cases, columns, values) if self._n_splits(columns) else iter(())
 
-    def steps_cost(self, columns: Ints, n_lanes: int) -> tuple[float, float]:
+    @property
+    def _usual_depth(self) -> float:
+        """Of a row's path: between a balanced tree's and the longest."""
+        balanced = float(np.log2(1 + self._splits_on.sum() / len(self.forest.first_margin)))
+        return balanced + (self.forest.depth - balanced) / 4
+
+    def steps_cost(self, columns: Ints, n_lanes: int, n_rows: int) -> tuple[float, float]:
         if not (n_splits := self._n_splits(columns)):
             return 0.0, 0.0
-        n_trees, n_all = len(self.forest.first_margin), int(self._splits_on.sum())
-        depth = float(np.log2(1 + n_all / n_trees))
+        n_trees, n_all, depth = len(self.forest.first_margin), int(self._splits_on.sum()), self._usual_depth
         # A row takes both branches at a split on the columns, and one at any other.
         n_leaves = min((1 + n_splits / n_all) ** depth, n_lanes)
         # With several columns, a leaf's lanes lie in many runs. That is not so for the columns of one category.
-        n_runs = n_lanes ** (1 - 1 / len(columns)) if n_lanes > len(columns) + 2 else 1
-        n_edges = n_trees * (n_leaves - 1) * n_runs
-        return n_trees * (1.5 * depth + 10 * (n_leaves - 1)) + 5 * n_edges, min(n_edges, n_splits * n_runs, n_lanes) + 1
+        n_runs = n_lanes ** (1 - 1 / len(columns)) / 3 + 1 if 1 < len(columns) < n_lanes - 2 else 1
+        n_edges, n_passed = n_trees * (n_leaves - 1) * n_runs, n_trees * (depth + 3 * (n_leaves - 1))
+        # Rows share the cost of visiting a node, as far as they meet there.
+        n_visits = min(n_passed / 2, n_all / min(n_rows, MAX_TILE_ROWS))
+        cost = 1.5 * n_passed + 5 * n_edges + n_visits * (30 + 20 * n_runs)
+        return cost, min(n_edges, n_splits * n_runs, n_lanes) + 1
 
     def shapley_cost(self) -> float:
-        n_trees = len(self.forest.first_margin)
-        return n_trees * float(np.log2(1 + len(self.forest.nodes) / n_trees)) ** 2
+        return len(self.forest.first_margin) * self._usual_depth**3 / 12
 
     def shapley(self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints]) -> Floats:
         return tree_shapley(self.forest, cases, background, shares, players)

@@ -33,7 +33,7 @@ VISIT = np.dtype([(name, "i8") for name in ("node", "first_row", "end_row", "fir
 
 
 class Lanes(NamedTuple):
-    count: int
+    n_lanes: int
     slot_of: Ints
     """Each column's place in `lowest` and `highest`, or -1 if it is not varied."""
     lowest: Floats
@@ -135,9 +135,12 @@ def _batches(forest: Forest, curves: Curves, n_edges: int, n_lanes: int) -> Iter
     order = np.argsort(keys.astype(np.uint16), kind="stable") if n_lanes < 1 << 15 else np.argsort(keys)
     rows, starts, stops = np.empty((3, BATCH + n_rows + 1), np.int64)
     batch, done = Batch(rows, starts, stops, np.empty((len(forest.base), len(rows)))), 0
-    while (swept := sweep(forest, curves, order[done:], batch))[0]:
-        done += swept[0]
-        yield Batch(*(each[..., : swept[1]] for each in batch))
+    while True:
+        n_passed, count = sweep(forest, curves, order[done:], batch)
+        if not n_passed:
+            break
+        done += n_passed
+        yield Batch(rows[:count], starts[:count], stops[:count], batch.sums[:, :count])
     yield Batch(np.arange(n_rows), curves.starts, np.full(n_rows, n_lanes), curves.sums)
 
 
@@ -216,7 +219,7 @@ def add_leaf(forest: Forest, sums: Floats, leaf: int, margin: int, sign: int, ro
 def collect(forest: Forest, lanes: Lanes, walk: Walk, curves: Curves) -> tuple[int, int]:
     """Gives how many trees there was room for, and how many edges they asked for."""
     n_edges = n_arrivals = 0
-    walk.runs[0], walk.runs[1] = 0, lanes.count
+    walk.runs[0], walk.runs[1] = 0, lanes.n_lanes
     for tree in range(len(forest.first_margin)):
         top, margin = push(walk, 0, forest.roots[tree], (0, len(walk.rows)), (0, 2), 2), forest.first_margin[tree]
         while top:
@@ -239,7 +242,7 @@ def collect(forest: Forest, lanes: Lanes, walk: Walk, curves: Curves) -> tuple[i
                 for run in range(runs[0], runs[1]):
                     if walk.runs[run] == 0:
                         add_leaf(forest, curves.sums, node, margin, 1, walk.rows, rows)
-                    elif walk.runs[run] < lanes.count:
+                    elif walk.runs[run] < lanes.n_lanes:
                         edge = curves.edges[uint64(n_edges)]
                         edge.key, edge.leaf, edge.margin = 2 * walk.runs[run] + 1 - (run & 1), node, margin
                         edge.first_row, edge.n_rows = n_arrivals, n_rows
