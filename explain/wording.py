@@ -55,18 +55,22 @@ def cell(value: Cell) -> str:
 
 
 def point(value: Cell, figures: int = 3) -> str:
-    """A place along a feature. What may be a year gets no comma."""
+    """A place along a feature."""
+    return points([value], figures)[0]
+
+
+def points(values: Sequence[Cell], figures: int = 3) -> list[str]:
+    """With at least so many figures, and enough to tell them apart. What may be years gets no commas."""
+    comma = "" if all(isinstance(v, int | float) and 1500 < v < 2200 for v in values if v is not None) else ","
+    attempts = ([_place(value, more, comma) for value in values] for more in range(figures, 17))
+    return next((texts for texts in attempts if len(set(texts)) == len(set(values))), list(map(cell, values)))
+
+
+def _place(value: Cell, figures: int, comma: str) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return cell(value)
-    text = number(value, figures)
-    text = text.rstrip("0").removesuffix(".") if "." in text and "e" not in text else text
-    return text.replace(",", "") if 1500 < value < 2200 else text
-
-
-def points(values: list[Cell]) -> list[str]:
-    """With as many figures as tell them apart."""
-    attempts = ([point(value, figures) for value in values] for figures in range(2, 17))
-    return next((texts for texts in attempts if len(set(texts)) == len(set(values))), list(map(cell, values)))
+    text = number(value, figures).replace(",", comma)
+    return text.rstrip("0").removesuffix(".") if "." in text and "e" not in text else text
 
 
 def joined(words: Iterable[str], most: int = 6) -> str:

@@ -70,13 +70,13 @@ class Result(Value):
         """The table of `to_frame`. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
         return as_csv(self.records())
 
+    @abstractmethod
     def findings(self) -> list[str]:
         """What it shows, in a few plain sentences."""
-        return []
 
+    @abstractmethod
     def figures(self, choice: Choice) -> "list[Figure]":
-        """What draws it, without figures that the choice leaves empty."""
-        return []
+        """What draws it. A figure without panels is passed over."""
 
     def listings(self) -> "list[Listing]":
         """Tables for its page."""

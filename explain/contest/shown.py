@@ -11,7 +11,7 @@ from explain.analysis.display.rankings import Bar, Ranking, ranked_bars
 from explain.analysis.display.trees import ShownTree, rule_listing, tree_figure
 from explain.analysis.labels import as_numbers
 from explain.contest.outcome import Contender
-from explain.contest.task import LOSSES
+from explain.contest.task import LEARNERS, LOSSES
 from explain.contest.verdicts import Standing
 from explain.contest.winner import Best
 from explain.whitebox.terms import Term
@@ -27,7 +27,12 @@ VERDICTS = {
     "inconclusive": "These rows cannot tell whether a readable model comes within {margin} of {black_box} in {metric}.",
     "worse": "The best readable model falls short of {black_box}, by more than {margin} in {metric}.",
 }
-CHOSEN = "Best readable model, chosen on training rows"
+CHOSEN = "Best readable"
+
+
+def _named(name: str) -> str:
+    """A contender that the user did not name has its learner's code for a name."""
+    return name.replace("_", " ") if any(name in learners for learners in LEARNERS.values()) else name
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,9 @@ class ShownContest:
 
     def findings(self) -> list[str]:
         best, black_box, metric = self.best, self.contenders[-1], METRICS[self.metric]
-        verdict = VERDICTS[best.verdict].format(black_box=black_box.name, margin=point(self.margin), metric=metric)
+        verdict = VERDICTS[best.verdict].format(
+            black_box=_named(black_box.name), margin=point(self.margin), metric=metric
+        )
         own, other = (scores.written(self.metric, one.metrics[self.metric]) for one in (best, black_box))
         ends = best.versus_black_box[self.metric].interval
         reach = f"; the difference lies between {joined(number(end, 2, signed=True) for end in ends)}" if ends else ""
@@ -51,18 +58,20 @@ class ShownContest:
         return [
             verdict,
             f"Chosen on training rows alone, it reaches {metric} {own} on test rows, against {other}{reach}.",
-            f"The winner is {best.name}, with {size}." + f" It relies most on {used}." * bool(used),
+            f"The winner is {_named(best.name)}, with {size}." + f" It relies most on {used}." * bool(used),
         ]
 
     def figures(self, choice: Choice) -> "list[Figure]":
-        best, caption = self.best, "Fitted on all rows."
+        best, title, caption = self.best, f"The winner: {_named(self.best.name)}", "Fitted on all rows."
         shares = [Bar(share.feature, share.importance) for share in best.importances if share.importance]
-        ranking = Ranking(best.name, 0, "Share of the importance", shares, are_shares=True)
+        ranking = Ranking(_named(best.name), 0, "Share of the importance", shares, are_shares=True)
         if best.trees:
-            winner = [tree_figure(f"The winner: {best.name}", caption, self._trees(), choice, self.target)]
+            winner = [tree_figure(title, caption, self._trees(), choice, self.target)]
         else:
-            caption += " Its score is an intercept plus one effect for each feature."
-            winner = self._effects().figures(choice, f"The winner: {best.name}", caption)
+            caption += (
+                " Its score is an intercept plus one effect for each feature, which is flat beyond the line's ends."
+            )
+            winner = self._effects().figures(choice, title, caption)
         relies = ranked_bars(
             "What the winner relies on", "Features that it does not use are left out.", [ranking], choice
         )
@@ -85,21 +94,29 @@ class ShownContest:
             if best.trees
             else Listing("The winner's terms", ["Term"], terms)
         )
-        return [Listing("Every contender's mean scores", table.header, table.rows), in_words]
+        return [
+            Listing("Every contender's mean scores", table.header, [[_named(row[0]), *row[1:]] for row in table.rows]),
+            in_words,
+        ]
 
     def _standings(self, choice: Choice) -> "Figure":
         from explain.views.chart import Figure
         from explain.views.pieces import Series
         from explain.views.rows import Mark, Row, dots, extent
 
+        caption = (
+            "Marks are means over the splits, and faint ticks single splits. A contender is no worse than the black "
+            "box if its 95% interval stays on the good side of the dashed margin."
+        )
         metric, sign = self.metric, 1 if self.metric in LOSSES else -1
         roles = {"white_box": Series("Readable model", 0), "black_box": Series("Black box", 1)}
         entrants: list[tuple[str, Standing, Series]] = [
-            (c.name, c, roles[c.role]) for _, c in choice.among(self.contenders)
+            (_named(c.name), c, roles[c.role]) for _, c in choice.among(self.contenders)
         ]
         entrants.sort(key=lambda entrant: sign * (entrant[1].metrics[metric] or 0))
         if sum(contender.role == "white_box" for contender in self.contenders) > 1:
             entrants.append((CHOSEN, self.best, roles["white_box"]))
+            caption += f" “{CHOSEN}” is whichever each split's training rows favoured; the findings judge that."
         reached, gaps = [], []
         for name, standing, series in entrants:
             mean, gap = standing.metrics[metric], standing.versus_black_box[metric]
@@ -121,10 +138,6 @@ class ShownContest:
         panels += dots(
             "Against the black box", gaps, f"Difference in {name}", extent(gaps, *limits), limits, "With the verdict"
         )
-        caption = (
-            "Marks are means over the splits, and faint ticks single splits. A contender is no worse than the black box "
-            "if its 95% interval stays on the good side of the dashed margin."
-        )
         return Figure("Contenders against the black box", caption, panels, list(roles.values()), "point")
 
     def _trees(self) -> list[ShownTree]:
@@ -132,7 +145,7 @@ class ShownContest:
         scale = "response" if list(trees[0].value) == ["prediction"] else "probability"
         ranks = joined(f"{rank} = {name}" for rank, name in enumerate(self.classes, 1))
         remark = f"Ranks: {ranks}." * (bool(self.classes) and scale == "response" and not as_numbers(self.classes))
-        names = [capitalized(next(iter(tree.value))) if len(trees) > 1 else self.best.name for tree in trees]
+        names = [capitalized(next(iter(tree.value))) if len(trees) > 1 else _named(self.best.name) for tree in trees]
         return [ShownTree(name, remark, tree, scale) for name, tree in zip(names, trees, strict=True)]
 
     def _effects(self) -> Effects:

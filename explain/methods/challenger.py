@@ -138,5 +138,5 @@ def _cost(player: Candidate | None, found: Survey, is_judged: bool) -> float:
     if player is None or not player.is_white:
         return 1e9
     per_row = 100 * found.n_features if "tree" in player.learner else found.n_columns * (20 + found.n_columns / 5)
-    n_trials = (len(player.refinements) or found.n_features + 3) + 1 if player.refine else is_judged
+    n_trials = (len(player.refinements) or found.n_features + 5) + 1 if player.refine else is_judged
     return (1e6 + per_row * len(found.sample)) * (1 + 2.5 * n_trials)

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 from explain.analysis.axes import Axis, GridMethod, shared_axes
 from explain.analysis.curves import Grids
 from explain.analysis.display.choice import Choice, quantity
-from explain.analysis.display.surfaces import ShownSurface, surface_figure
+from explain.analysis.display.surfaces import ShownSurface, liveliest, surface_figure
 from explain.analysis.friedman import interplay
 from explain.analysis.grids import MAX_LEVELS, FeatureType, cells, nearest_points
 from explain.analysis.method import Brief, together
@@ -81,14 +81,20 @@ class PartialDependence2DResult(Result):
         return [surface_figure(self._shown(choice), is_chosen=choice != Choice())]
 
     def _shown(self, choice: Choice) -> list[ShownSurface]:
+        averages = [one.average for model in self.models for one in model.effects]
         return [
             ShownSurface(
-                *(model.name, quantity(output, model.scale, self.provenance.target)),
-                *(one.features, one.types, one.grids, one.average[output], one.counts),
+                model.name,
+                quantity(output, model.scale, self.provenance.target),
+                one.features,
+                one.types,
+                one.grids,
+                one.average[output],
+                one.counts,
             )
             for _, model in choice.among(self.models)
             for one in model.effects
-            for output in choice.outputs(one.average)
+            for output in liveliest(averages, choice.outputs(one.average))
             if choice.takes(*one.features)
         ]
 

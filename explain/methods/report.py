@@ -89,7 +89,7 @@ class Report(FeatureMethod[ReportResult]):
         if not sections:
             raise next(outcome for outcome in outcomes.values() if isinstance(outcome, ExplainError))
         header = self.header(study, briefs[0].sample, briefs)
-        header["notes"] = _notes(study, header["notes"], outcomes)
+        header["notes"] = _notes(study, header["n_rows"], header["notes"], outcomes)
         return ReportResult(**header, models=list(map(_entry, briefs)), sections=sections)
 
     def check(self, study: Study) -> None:
@@ -155,7 +155,7 @@ def _by_importance(result: PermutationImportanceResult) -> list[str]:
     votes: Counter[str] = Counter()
     for model in result.models:
         largest = max((abs(row.difference) for row in model.importances), default=0) or 1
-        votes.update({row.feature: row.difference / largest for row in model.importances})  # type: ignore[misc]
+        votes.update({row.feature: row.difference / largest for row in model.importances})
     return [feature for feature, _ in votes.most_common()]
 
 
@@ -165,26 +165,22 @@ def _notable_pair(result: InteractionsResult) -> tuple[str, str] | None:
     return next((model.pairs[0].features for model in notable), None)
 
 
-def _notes(study: Study, own: list[Note], outcomes: Outcomes) -> list[Note]:
-    """Each once. A section's smaller sample is the report's own doing, which no option changes."""
-    notes = list(own)
+def _notes(study: Study, n_rows: int, own: list[Note], outcomes: Outcomes) -> list[Note]:
+    """Failures first, and then each thing once."""
+    failures = [
+        Note(code="section-failed", message=f"{kind.heading} could not be computed. {outcome}")
+        for kind, outcome in outcomes.items()
+        if isinstance(outcome, ExplainError)
+    ]
+    sections = [outcome for outcome in outcomes.values() if isinstance(outcome, Result)]
+    found = [note for section in sections for note in section.notes]
+    notes = [*failures, *own, *(note for note in found if note.code not in ("sampled", "tied-features"))]
+    # Each section names the ties among its own features, and the first looks at the most.
+    notes += [note for note in found if note.code == "tied-features"][:1]
     if study.roles.target is None:
         message = "Without a target, performance and importance are left out. Features are ranked by their effects."
         notes.append(Note(code="no-target", message=message))
-    for kind, outcome in outcomes.items():
-        if isinstance(outcome, ExplainError):
-            notes.insert(0, Note(code="section-failed", message=f"{kind.heading} could not be computed. {outcome}"))
-        else:
-            notes += [note for note in outcome.notes if note.code != "sampled"]
-    few = [k.heading for k, one in outcomes.items() if k in _ON_FEW_ROWS and isinstance(one, Result) and _is_cut(one)]
-    if few:
-        message = f"A random sample of {N_FEW_ROWS} rows was used for: {'; '.join(few)}."
+    if n_rows > N_FEW_ROWS and any(isinstance(one, InteractionsResult) for one in sections):
+        message = f"Interactions were measured on a random sample of {N_FEW_ROWS} rows."
         notes.append(Note(code="sampled", message=message))
     return list(dict.fromkeys(notes))
-
-
-_ON_FEW_ROWS = (InteractionsResult, PartialDependence2DResult)
-
-
-def _is_cut(section: Result) -> bool:
-    return section.n_rows == N_FEW_ROWS and any(note.code == "sampled" for note in section.notes)

@@ -28,6 +28,11 @@ class Section:
     figures: Sequence[Figure]
     listings: Sequence[Listing]
 
+    @property
+    def has_small_figures(self) -> bool:
+        """Whether they may stand side by side."""
+        return len(self.figures) > 1 and all(len(one.panels) == 1 and not one.narrow for one in self.figures)
+
 
 @dataclass(frozen=True)
 class Page:

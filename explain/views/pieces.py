@@ -101,7 +101,9 @@ def panel(layers: Iterable[Spec], width: float, height: float, title: str = "", 
     spec: Spec = {"width": width, "height": height, "layer": [one for one in layers if one["data"]["values"]]}
     if title:
         spec["title"] = {"text": text.name(title, PANEL_WIDTH, 14.5).split("\n"), "offset": 8}
-        spec["title"] |= {"subtitle": text.wrapped(subtitle, PANEL_WIDTH, 11).split("\n")} if subtitle else {}
+        spec["title"] |= (
+            {"subtitle": text.wrapped(subtitle, min(max(width, PANEL_WIDTH), 760), 11).split("\n")} if subtitle else {}
+        )
     return spec
 
 

@@ -125,7 +125,7 @@ def swarms(title: str, rows: Sequence[Row], axis: str, domain: Span, shade: str,
         for row, y in zip(rows, layout.middles, strict=True)
         for (value, tone), offset in zip(row.swarm, _piled(row, (domain[1] - domain[0]) / 50), strict=True)
     ]
-    key = {"title": shade, "orient": "bottom", "values": [0, 1], "labelExpr": "datum.value ? 'high' : 'low'"}
+    key: Spec = {"title": shade, "orient": "bottom", "values": [0, 1], "labelExpr": "datum.value ? 'high' : 'low'"}
     key |= {"gradientLength": 110, "gradientThickness": 8, "offset": 10}
     scale = {"domain": [0, 0.5, 1], "range": LOW_TO_HIGH, "interpolate": "rgb"}
     fill = {"field": "shade", "type": "quantitative", "scale": scale, "legend": key}

@@ -120,7 +120,9 @@ class _Placed:
 def top_down(title: str, subtitle: str, root: Branch) -> Spec:
     column = min(WIDE / root.n_leaves, 190)
     nodes = list(_place(root, 0, 0, column, 0))
-    links, answers, headings, details, questions, leaves = [], [], [], [], [], []
+    links, answers, headings, details = [], [], [], []
+    questions: list[Spec] = []
+    leaves: list[Spec] = []
     bottom = 0.0
     for depth in range(root.depth + 1):
         level = [node for node in nodes if node.depth == depth]

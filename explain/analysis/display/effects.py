@@ -10,7 +10,7 @@ import numpy as np
 from explain.analysis.display.choice import MOST_SERIES, Choice, Offer, of_many, quantity
 from explain.analysis.grids import FeatureType
 from explain.values import Cell
-from explain.wording import capitalized, cell, joined, number, point
+from explain.wording import capitalized, cell, joined, number, points
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
@@ -95,6 +95,7 @@ class Effects:
         curves = self.chosen(choice)
         caption += of_many(len({curve.feature for curve in curves}), len(self.features), "features")
         traces, left_out = self._traces(curves)
+        traces.sort(key=lambda trace: trace.curve.place if trace.subtitle else 0)
         by_panel = _grouped(traces, lambda trace: (trace.curve.feature, trace.subtitle, trace.axis))
         series = sorted({trace.series for trace in traces}, key=lambda one: one.position)
         if len(series) > 1:
@@ -104,8 +105,8 @@ class Effects:
         if any(trace.curve.band for held in by_panel.values() for trace in held):
             caption += " Bands and whiskers are 95% intervals."
         caption += " Grey bars show where the rows lie." * any(any(curve.weights) for curve in curves) + left_out
-        keys = "both" if any(curve.has_levels or None in curve.grid for curve in curves) else "line"
-        return [Figure(title, caption, self._panels(list(by_panel.values())), series, keys)]  # type: ignore[arg-type]
+        has_points = any(curve.has_levels or None in curve.grid for curve in curves)
+        return [Figure(title, caption, self._panels(list(by_panel.values())), series, "both" if has_points else "line")]
 
     def cases(self, choice: Choice) -> "list[Figure]":
         """Models that share panels hide their single cases. These show them, for the leading numeric feature."""
@@ -186,11 +187,15 @@ class Effects:
             return f"Changing {lead.feature} does not move the average prediction."
         values = [value for value, _ in _known(lead)]
         if lead.has_levels or None in values:
-            opening = f"With {lead.feature}"
+            opening = f"Depending on {lead.feature}"
         else:
-            opening = f"As {lead.feature} goes from {point(values[0])} to {point(values[-1])}"
+            opening = f"As {lead.feature} goes from {' to '.join(points([values[0], values[-1]]))}"
         is_alone = len({curve.model for curve in self.curves}) == 1
-        courses = (_course(c, "" if is_alone else f" in {c.model}") for c in curves if c.output == lead.output)
+        courses, before = [], ""
+        for curve in (curve for curve in curves if curve.output == lead.output):
+            verb, rest = _course(curve, "" if is_alone else f" in {curve.model}").split(" ", 1)
+            courses.append(rest if verb == before else f"{verb} {rest}")
+            before = verb
         return f"{opening}, the {quantity(lead.output, lead.scale, self.target)} {joined(courses)}."
 
 
@@ -248,5 +253,5 @@ def _course(curve: Curve, where: str) -> str:
     change = pairs[-1][1] - pairs[0][1]
     if not curve.has_levels and pairs[-1][0] is not None and abs(change) >= 0.7 * (most - least):
         return f"{'rises' if change > 0 else 'falls'} by {number(abs(change))}{where}"
-    at, write = ("for", cell) if curve.has_levels else ("at", point)
-    return f"varies by {number(most - least)}{where} (highest {at} {write(highest)}, lowest {at} {write(lowest)})"
+    at, (top, bottom) = ("for", map(cell, [highest, lowest])) if curve.has_levels else ("at", points([highest, lowest]))
+    return f"varies by {number(most - least)}{where} (highest {at} {top}, lowest {at} {bottom})"

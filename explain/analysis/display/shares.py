@@ -61,7 +61,9 @@ def finding(model: Shared, target: str | None) -> str:
     if not (sizes := [bar for bar in _sizes(model, outputs) if bar.value][:3]):
         return f"In {model.name}, none of these features moves a prediction."
     moved = quantity(outputs[0] if len(outputs) == 1 else None, model.scale, target)
-    return f"In {model.name}, the {moved} is moved most by {joined(f'{b.label} (±{number(b.value)})' for b in sizes)}."
+    first, *others = (f"{bar.label} (by {number(bar.value)}" for bar in sizes)
+    told = joined([f"{first} on average)", *(f"{other})" for other in others)])
+    return f"In {model.name}, the {moved} is moved most by {told}."
 
 
 def figures(models: Sequence[tuple[int, Shared]], choice: Choice, target: str | None) -> "list[Figure]":

@@ -1,6 +1,6 @@
 """Charts and sentences for a prediction over the grid of two features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,7 @@ class ShownSurface:
         return self.types[side] not in ("category", "boolean")
 
     def labels(self, side: int) -> list[str]:
-        return points(self.grids[side]) if self.is_ordered(side) else list(map(cell, self.grids[side]))
+        return points(self.grids[side], 2) if self.is_ordered(side) else list(map(cell, self.grids[side]))
 
     def finding(self) -> str:
         """Of the cells that hold data, if any does."""
@@ -61,6 +61,12 @@ class ShownSurface:
         side = Side(self.features[down], [names[i] for i in order], self.is_ordered(down))
         across = Side(self.features[1 - down], self.labels(1 - down), self.is_ordered(1 - down))
         return heatmap(self.model, side, across, tiles, capitalized(self.quantity), domain)
+
+
+def liveliest(surfaces: Iterable[Mapping[str, list[list[float]]]], outputs: list[str]) -> list[str]:
+    """Of several classes, the one that moves most."""
+    found = list(surfaces)
+    return sorted(outputs, key=lambda name: -sum(float(np.ptp(one[name])) for one in found if name in one))[:1]
 
 
 def surface_figure(surfaces: Sequence[ShownSurface], is_chosen: bool) -> "Figure":

@@ -82,7 +82,7 @@ def rule_listing(title: str, rules: Sequence[Rule]) -> "Listing":
 def _answers(left: str, right: str) -> tuple[str, str]:
     """A long list of levels is not said twice."""
     levels = left.removesuffix(", or missing")
-    return left, right.replace(f"not {levels}", "any other") if levels.startswith("one of ") else right
+    return left, right.replace(f"not {levels}", "anything else") if levels.startswith("one of ") else right
 
 
 def _children(node: Node) -> list[Node]:
