@@ -60,7 +60,7 @@ def _prepare() -> None:
     import explain.models.files.skops_file
     import explain.tables.read  # noqa: F401
     import service.jobs.calls  # noqa: F401
-    from explain.engines.choice import warm_up
+    from explain.warm import warm_up
 
     warm_up()
     gc.freeze()
