@@ -23,9 +23,9 @@ def number(value: float | None, figures: int = 3, *, signed: bool = False) -> st
     return ("−" if value < 0 else "+" * signed) + text
 
 
-def column(values: Sequence[float], *, signed: bool = False) -> list[str]:
-    """Numbers that stand under one another, all to the places that the largest needs."""
-    largest = max(map(abs, values), default=0)
+def column(values: Sequence[float], *, signed: bool = False, like: Sequence[float] = ()) -> list[str]:
+    """Numbers that stand under one another, all to the places that the largest needs, or the largest of `like`."""
+    largest = max(map(abs, like or values), default=0)
     if not 1e-4 <= largest < 1e12:
         return [number(value, signed=signed) for value in values]
     places = max(2 - floor(log10(largest)), 0)

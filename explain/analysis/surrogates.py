@@ -49,7 +49,7 @@ class Fidelity(Value):
     def finding(self, surrogate: str, model: str) -> str:
         if self.r2 is None:
             return f"{model} predicts the same for all rows, so there is nothing to imitate."
-        share = "only " * (self.r2 < TRUSTED_R2) + percent(max(self.r2, 0))
+        share = "only " * (self.r2 < TRUSTED_R2) + percent(self.r2) if self.r2 > 0 else "none"
         return f"{surrogate} reproduces {share} of the variance of the predictions of {model}."
 
 

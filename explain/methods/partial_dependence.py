@@ -12,7 +12,7 @@ from explain.analysis.axes import MAX_GRID_SIZE, Axis, GridMethod, shared_axes
 from explain.analysis.cases import MAX_CASES, Records, Rows, check_cases
 from explain.analysis.curves import CloseUp, Grouped, close_up, summed_curves
 from explain.analysis.disagreement import disagreement_notes
-from explain.analysis.display.choice import Choice, Offer
+from explain.analysis.display.choice import MOST_SERIES, Choice, Offer
 from explain.analysis.display.effects import Curve, Effects
 from explain.analysis.grids import Distribution, FeatureType
 from explain.analysis.method import Brief, together
@@ -92,10 +92,19 @@ class PartialDependenceResult(Result):
         shown, by = self._shown(), self.provenance.options["by"]
         title = "How predictions change with each feature" + f", by {by}" * (by is not None)
         caption = "The average prediction if every row had that value of the feature (partial dependence)."
+        caption += " Every curve starts at 0." * self.provenance.options["centered"]
         return [*shown.figures(choice, title, caption), *shown.cases(choice)]
 
     def offer(self) -> Offer:
         return self._shown().offer
+
+    def _named(self, model: ModelEffects, effect: Effect, output: str) -> list[tuple[str, list[float]]]:
+        """A few cases that the request chose are told apart, beside the average."""
+        options, cases = self.provenance.options, effect.ice[output]
+        if not (options["ice_rows"] or options["records"]) or len(cases) >= MOST_SERIES:
+            return []
+        names = [f"Row {row}" for row in model.ice_rows] or [f"Record {index}" for index in range(len(cases))]
+        return [("Average", effect.average[output]), *zip(names, cases, strict=True)]
 
     def _shown(self) -> Effects:
         curves = [
@@ -104,7 +113,8 @@ class PartialDependenceResult(Result):
                 weights=one.distribution.counts,
                 band=one.interval[output],
                 cases=one.ice[output],
-                groups=[(group.label, group.average[output]) for group in one.groups],
+                groups=[(group.label, group.average[output]) for group in one.groups]
+                or self._named(model, one, output),
             )
             for place, model in enumerate(self.models)
             for one in model.effects

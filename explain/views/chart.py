@@ -47,6 +47,11 @@ class Figure:
         return {"title": title, "vconcat": [*filter(None, [self.legend(room)]), grid], "spacing": 14}
 
 
+def are_small(figures: Sequence[Figure]) -> bool:
+    """Whether they may stand side by side."""
+    return len(figures) > 1 and all(len(one.panels) == 1 and not one.narrow for one in figures)
+
+
 class Chart:
     """A result's picture. A notebook shows it as it is."""
 
@@ -56,8 +61,10 @@ class Chart:
     @cached_property
     def spec(self) -> Spec:
         """Vega-Lite, with its data inside."""
-        stacked = {"vconcat": [figure.spec for figure in self._figures], "spacing": 40, "resolve": _APART}
-        return _complete(stacked | {"description": "; ".join(figure.title for figure in self._figures), "padding": 16})
+        columns = COLUMNS if are_small(self._figures) else 1
+        whole: Spec = {"concat": [figure.spec for figure in self._figures], "columns": columns, "align": "none"}
+        whole |= {"spacing": 40, "resolve": _APART}
+        return _complete(whole | {"description": "; ".join(figure.title for figure in self._figures), "padding": 16})
 
     def to_svg(self) -> str:
         return _draw(self.spec)

@@ -74,8 +74,9 @@ def curves(
     apart = width + MISSING_ROOM - 20
 
     y = measure("value", domain, axes[1], HEIGHT)
-    y["scale"]["range"] = [HEIGHT - STRIP, 0]
-    y["axis"] |= ticks(domain, HEIGHT - STRIP, upright=True) | {"minExtent": AXIS_ROOM - 22}
+    floor = HEIGHT - STRIP * any(weights)
+    y["scale"]["range"] = [floor, 0]
+    y["axis"] |= ticks(domain, floor, upright=True) | {"minExtent": AXIS_ROOM - 22}
     x = _along([point for line in lines for point in line.grid if point is not None], axes[0], width)
 
     means = [row for line in lines for row in _rows(line, line.values, line.band)]

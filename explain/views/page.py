@@ -6,7 +6,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from explain.views.chart import Figure, panel_svg
+from explain.views.chart import Figure, are_small, panel_svg
 from explain.views.pieces import PANEL_WIDTH
 
 
@@ -30,8 +30,7 @@ class Section:
 
     @property
     def has_small_figures(self) -> bool:
-        """Whether they may stand side by side."""
-        return len(self.figures) > 1 and all(len(one.panels) == 1 and not one.narrow for one in self.figures)
+        return are_small(self.figures)
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,7 @@ def ticks(domain: Span, room: float, *, upright: bool = False, percent: bool = F
         if len(values) < 2:
             return best
         best = {"values": values, "format": written}
-        if room * step / (high - low) >= (30 if upright else max(text.width("−" * (low < 0) + longest, 11) + 14, 34)):
+        if room * step / (high - low) >= (22 if upright else max(text.width("−" * (low < 0) + longest, 11) + 14, 34)):
             break
     return best
 

@@ -30,7 +30,7 @@ def height(text: str) -> int:
 def wrapped(text: str, room: float, size: float = FONT_SIZE) -> str:
     """In lines that fit, broken after a space or punctuation where there is one."""
     lines = [""]
-    for word in re.findall(r"[^ _/-]+[ _/-]?|.", _printable(text)):
+    for word in re.findall(r"[^ _-]+[ _-]?|.", _printable(text)):
         for piece in [word] if width(word.rstrip(), size) <= room else word:
             if lines[-1] and width((lines[-1] + piece).rstrip(), size) > room:
                 lines.append("")

@@ -38,7 +38,11 @@ def test_the_check_finds_text_that_is_clipped_or_overlapped(show):
         assert page.evaluate(CLASHES) == ["overlapping: second | first", "clipped: third"]
 
 
-@pytest.mark.parametrize(("method", "target"), awkward.CASES, ids=awkward.IDS)
+@pytest.mark.parametrize(
+    ("method", "target"),
+    [pytest.param(*case, marks=() if case[0] is Report else pytest.mark.slow) for case in awkward.CASES],
+    ids=awkward.IDS,
+)
 def test_no_label_is_clipped_or_overlapped_on_a_desktop_or_a_phone(show, method, target):
     with show(awkward.result(method, target).to_html()) as page:
         assert_tidy(page)
@@ -50,7 +54,7 @@ def test_no_label_is_clipped_or_overlapped_on_a_desktop_or_a_phone(show, method,
     [
         PartialDependence(features=["day", awkward.FORMULA], by=awkward.SCRIPT),
         Shap(rows=[0, 1], n_permutations=8, n_background=10),
-        SurrogateTree(max_depth=12, min_leaf=1),
+        pytest.param(SurrogateTree(max_depth=12, min_leaf=1), marks=pytest.mark.slow),
     ],
     ids=["groups and dates", "single cases", "deep tree"],
 )

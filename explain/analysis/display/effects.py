@@ -98,6 +98,8 @@ class Effects:
         traces.sort(key=lambda trace: trace.curve.place if trace.subtitle else 0)
         by_panel = _grouped(traces, lambda trace: (trace.curve.feature, trace.subtitle, trace.axis))
         series = sorted({trace.series for trace in traces}, key=lambda one: one.position)
+        if len(series) == 1 and len({curve.model for curve in self.curves}) > 1:
+            caption += f" The model is {curves[0].model}."
         if len(series) > 1:
             by_panel = {key: [trace.alone() for trace in held] for key, held in by_panel.items()}
         elif traces and traces[0].curve.cases:
@@ -118,7 +120,7 @@ class Effects:
             return []
         panels = self._panels([[replace(trace, subtitle=trace.curve.model)] for trace in self._traces(curves)[0]])
         caption = (
-            "Each faint line is one row, with only this feature changed; the bold line is the average. "
+            "Each faint line is one case, with only this feature changed; the bold line is the average. "
             "Lines that are not parallel mean that the effect depends on other features."
         )
         return [Figure(f"Single cases along {curves[0].feature}", caption, panels)]
@@ -191,11 +193,18 @@ class Effects:
         else:
             opening = f"As {lead.feature} goes from {' to '.join(points([values[0], values[-1]]))}"
         is_alone = len({curve.model for curve in self.curves}) == 1
-        courses, before = [], ""
+        courses, said = [], ("", "")
         for curve in (curve for curve in curves if curve.output == lead.output):
-            verb, rest = _course(curve, "" if is_alone else f" in {curve.model}").split(" ", 1)
-            courses.append(rest if verb == before else f"{verb} {rest}")
-            before = verb
+            verb, size, extremes = _course(curve)
+            # What goes for the model before is not said again.
+            words = [
+                verb * (verb != said[0]),
+                size,
+                f"in {curve.model}" * (not is_alone),
+                extremes * (extremes != said[1]),
+            ]
+            courses.append(" ".join(filter(None, words)))
+            said = verb, extremes
         return f"{opening}, the {quantity(lead.output, lead.scale, self.target)} {joined(courses)}."
 
 
@@ -244,14 +253,14 @@ def _known(curve: Curve) -> list[tuple[Cell, float]]:
     return sorted(present, key=lambda pair: pair[0] or 0)
 
 
-def _course(curve: Curve, where: str) -> str:
-    """A rise or a fall, if that is most of it; or else the two extremes."""
+def _course(curve: Curve) -> tuple[str, str, str]:
+    """A verb and a size: of a rise or a fall, if that is most of it; or else of the whole range, with its extremes."""
     if not curve.spread:
-        return f"stays level{where}"
+        return "stays level", "", ""
     pairs = _known(curve)
     (lowest, least), (highest, most) = (extreme(pairs, key=lambda pair: pair[1]) for extreme in (min, max))
     change = pairs[-1][1] - pairs[0][1]
     if not curve.has_levels and pairs[-1][0] is not None and abs(change) >= 0.7 * (most - least):
-        return f"{'rises' if change > 0 else 'falls'} by {number(abs(change))}{where}"
+        return "rises" if change > 0 else "falls", f"by {number(abs(change))}", ""
     at, (top, bottom) = ("for", map(cell, [highest, lowest])) if curve.has_levels else ("at", points([highest, lowest]))
-    return f"varies by {number(most - least)}{where} (highest {at} {top}, lowest {at} {bottom})"
+    return "varies", f"by {number(most - least)}", f"(highest {at} {top}, lowest {at} {bottom})"

@@ -92,20 +92,27 @@ def compared(models: Sequence[tuple[int, Scored]]) -> "list[Figure]":
 
 def residuals(models: Sequence[tuple[int, str, Quantiles]], target: str | None) -> "Figure":
     from explain.views.chart import Figure
+    from explain.views.lines import Line, curves
     from explain.views.pieces import Series
     from explain.views.rows import Mark, Row, dots, extent
 
-    def boxes(title: str, axis: str, values: list[list[float]]) -> "list[dict[str, object]]":
-        rows = []
-        for (place, name, found), numbers in zip(models, values, strict=True):
-            at = dict(zip(found.quantiles, numbers, strict=True))
-            rows.append(Row(name, [Mark(at[0.5], Series(name, place), (at[0.05], at[0.95]), (at[0.25], at[0.75]))]))
-        return dots(title, rows, axis, extent(rows, 0), [0]) if rows else []
-
-    panels = boxes("Size of the errors", f"Absolute error in {target}", [one.absolute_values for *_, one in models])
-    panels += boxes("Their direction", f"Actual less predicted {target}", [one.values for *_, one in models])
-    caption = "The mark is the median; the box holds half of the rows, and the line nine in ten."
-    return Figure("How far predictions miss", caption, panels)
+    sizes: list[Row] = []
+    signs: list[Row] = []
+    lines = []
+    for place, name, found in models:
+        series = Series(name, place)
+        for rows, values in [(sizes, found.absolute_values), (signs, found.values)]:
+            at = dict(zip(found.quantiles, values, strict=True))
+            rows.append(Row(name, [Mark(at[0.5], series, (at[0.05], at[0.95]), (at[0.25], at[0.75]))]))
+        # The single largest error would squeeze the rest of the curve.
+        lines.append(Line(found.absolute_values[:-1], [100 * (1 - share) for share in found.quantiles[:-1]], series))
+    error, panels = f"Absolute error in {target}", []
+    if models:
+        panels += dots("Size of the errors", sizes, error, extent(sizes, 0), [0])
+        panels += dots("Their direction", signs, f"Actual less predicted {target}", extent(signs, 0), [0])
+        panels += [curves("How common large errors are", lines, (error, "Rows with a larger error (%)"), (0, 100))]
+    caption = "In a box plot, the mark is the median; the box holds half of the rows, and the line nine in ten."
+    return Figure("How far predictions miss", caption, panels, [line.series for line in lines], "both")
 
 
 def confusions(models: Sequence[tuple[str, Confusion]], target: str | None) -> "Figure":

@@ -54,8 +54,11 @@ def finding(model: Shared, target: str | None) -> str:
     outputs = Choice().outputs(model.values)
     if len(model.feature_values) == 1:
         output = _likeliest(model, outputs, 0)
-        moves = joined(f"{bar.label} ({number(bar.value, signed=True)})" for bar in _steps(model, output, 0)[:3])
-        reached, usual = number(model.predictions[output][0]), number(model.base_value[output])
+        moves = joined(
+            f"{bar.label} ({number(bar.value, signed=True)})" for bar in _steps(model, output, 0)[:3] if bar.value
+        )
+        ends = [model.predictions[output][0], model.base_value[output]]
+        reached, usual = column(ends, like=model.values[output][0])
         told = f"In {model.name}, the {quantity(output, model.scale, target)} for {_case(model, 0)} is {reached}"
         return f"{told}, against {usual} on average" + f"; it is moved most by {moves}" * bool(moves) + "."
     if not (sizes := [bar for bar in _sizes(model, outputs) if bar.value][:3]):
@@ -119,7 +122,8 @@ def _waterfall(model: Shared, case: int, choice: Choice, target: str | None) -> 
     for step, note in zip(steps, column([step.value for step in steps], signed=True), strict=True):
         rows.append(Row(step.label, [Mark(reached + step.value, Series("", int(step.value > 0)), start=reached)], note))
         reached += step.value
-    first, last = Row("Average", [Mark(base)], number(base)), Row("Prediction", [Mark(prediction)], number(prediction))
+    usual, own = column([base, prediction], like=[step.value for step in steps])
+    first, last = Row("Average", [Mark(base)], usual), Row("Prediction", [Mark(prediction)], own)
     axis, domain = capitalized(quantity(output, model.scale, target)), extent([first, *rows, last])
     return waterfall(capitalized(_case(model, case)), [first, *rows, last], axis, domain, model.name)
 
