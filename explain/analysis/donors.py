@@ -30,9 +30,10 @@ class Donors:
         examples[kinds] = sample.rows
         values = np.concatenate([cases[:, columns] for _, cases in encoded_blocks(workspace, examples)])
         order = _z_order(values)
-        lanes = np.empty_like(order)
-        lanes[order] = np.arange(len(order))
-        return cls(columns, values[order], lanes[kinds])
+        values, lanes = values[order], np.empty_like(order)
+        is_new = np.append(True, (values[1:] != values[:-1]).any(axis=1))  # rare levels may all be encoded alike
+        lanes[order] = is_new.cumsum() - 1
+        return cls(columns, values[is_new], lanes[kinds])
 
 
 def encoded_blocks(workspace: Workspace, rows: Ints) -> Iterator[tuple[slice, Floats]]:

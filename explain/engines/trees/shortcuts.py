@@ -24,7 +24,11 @@ class Shortcuts(Engine):
         return int(self._splits_on[columns[columns < len(self._splits_on)]].sum())
 
     def steps(self, cases: Floats, columns: Ints, values: Floats) -> Iterator[Steps]:
-        return tree_steps(self.forest, cases, columns, values) if self._n_splits(columns) else iter(())
+        if not self._n_splits(columns):
+            return iter(())
+        if _is_scattered(columns, len(values)):
+            return super().steps(cases, columns, values)
+        return tree_steps(self.forest, cases, columns, values)
 
     @property
     def _usual_depth(self) -> float:
@@ -35,11 +39,13 @@ class Shortcuts(Engine):
     def steps_cost(self, columns: Ints, n_lanes: int, n_rows: int) -> tuple[float, float]:
         if not (n_splits := self._n_splits(columns)):
             return 0.0, 0.0
+        if _is_scattered(columns, n_lanes):
+            return 4 * self.cost * n_lanes, n_lanes  # a group is on more paths than the average column
         n_trees, n_all, depth = len(self.forest.first_margin), int(self._splits_on.sum()), self._usual_depth
         # A row takes both branches at a split on the columns, and one at any other.
         n_leaves = min((1 + n_splits / n_all) ** depth, n_lanes)
-        # With several columns, a leaf's lanes lie in many runs. That is not so for the columns of one category.
-        n_runs = n_lanes ** (1 - 1 / len(columns)) / 3 + 1 if 1 < len(columns) < n_lanes - 2 else 1
+        # With two columns, a leaf's lanes are a box, which lies in many runs.
+        n_runs = (n_lanes**0.5 + 1) / 2 if len(columns) == 2 else 1
         n_edges, n_passed = n_trees * (n_leaves - 1) * n_runs, n_trees * (depth + 3 * (n_leaves - 1))
         # Rows share the cost of visiting a node, as far as they meet there.
         n_visits = min(n_passed / 2, n_all / min(n_rows, MAX_TILE_ROWS))
@@ -51,6 +57,14 @@ class Shortcuts(Engine):
 
     def shapley(self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints]) -> Floats:
         return tree_shapley(self.forest, cases, background, shares, players)
+
+
+def _is_scattered(columns: Ints, n_lanes: int) -> bool:
+    """Whether a leaf's lanes lie in so many runs that asking about each lane is quicker.
+
+    That is so from three columns on, unless they spell out one category: a lane each, and one for none and for missing.
+    """
+    return len(columns) > 2 and n_lanes > len(columns) + 2
 
 
 def warm_up_shortcuts(engine: Shortcuts) -> None:
