@@ -1,4 +1,4 @@
-"""`explain convert` and `explain runtimes`."""
+"""`explain demo`, `explain convert` and `explain runtimes`."""
 
 import sys
 from argparse import Namespace
@@ -9,6 +9,8 @@ from service.cli.common import Commands, add_command, add_data_dir, run_on, runt
 
 
 def add_commands(commands: Commands) -> None:
+    add_command(commands, "demo", write_demo).add_argument("folder", type=Path, metavar="FOLDER")
+
     parser = add_command(commands, "convert", convert)
     parser.add_argument("source", type=Path, help="a pickle or joblib file")
     parser.add_argument("destination", type=Path, help="the file to write, such as model.skops")
@@ -21,6 +23,19 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("releases", nargs="+", metavar="RELEASE", help="such as 1.7.2")
     add_data_dir(parser)
     add_data_dir(add_command(actions, "list", list_runtimes))
+
+
+def write_demo(options: Namespace) -> None:
+    """Write an example table and two models, to try the commands on."""
+    from explain import demo
+
+    files = {options.folder / name: content for name, content in demo.files().items()}
+    if taken := [path for path in files if path.exists()]:
+        raise InvalidRequest(f"{taken[0]} exists already. Name another folder, or remove the file.")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        path.write_bytes(content)
+        print(f"Wrote {path}")
 
 
 def convert(options: Namespace) -> int:

@@ -86,6 +86,7 @@ def convert_records(source: Path, destination: Path, limits: Limits, shelf: Shel
 
 
 def write_demo(folder: Path, shelf: Shelf) -> None:
-    from service import demo_data
+    from explain import demo
 
-    demo_data.write(folder)
+    for name, content in demo.files().items():
+        (folder / name).with_suffix("").write_bytes(content)

@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from explain import Explainer
+from explain import Explainer, demo
 from explain.methods import METHODS
-from service import demo_data
 from service.demo import example_requests
 from service.resources import Job, JobRequest
 from tests.service.server import DEMO, SLOW, eventually, problem
@@ -23,12 +22,12 @@ def nearly(value):
 
 @pytest.fixture(scope="module")
 def flats():
-    return demo_data.flats(demo_data.N_STORED, seed=2)
+    return demo.flats()
 
 
 @pytest.fixture(scope="module")
 def explainer(flats):
-    return Explainer(demo_data.models(), flats, target="rent")
+    return Explainer(demo.models(), flats, target="rent")
 
 
 @pytest.fixture

@@ -1,6 +1,4 @@
-"""The demo's rental flats, which are generated, and two models of their rent. This runs in a child."""
-
-from pathlib import Path
+"""The demo's rental flats, which are generated, and two models of their rent."""
 
 import numpy as np
 import pandas as pd
@@ -27,8 +25,11 @@ NUMBERS = ["area", "rooms", "floor", "elevator", "year_built", "km_to_centre", "
 N_TRAINING, N_STORED = 2000, 800
 
 
-def flats(n_rows: int, seed: int) -> pd.DataFrame:
-    """A high floor raises the rent with an elevator and lowers it without. The listing's photos do not touch it."""
+def flats(n_rows: int = N_STORED, seed: int = 2) -> pd.DataFrame:
+    """By default, the flats that `explain serve --demo` stores. The models were fitted on others.
+
+    A high floor raises the rent with an elevator and lowers it without. The listing's photos do not touch it.
+    """
     random = np.random.default_rng(seed)
     shares, rates, distances = np.array(list(DISTRICTS.values())).T
     district = random.choice(len(DISTRICTS), n_rows, p=shares)
@@ -71,10 +72,10 @@ def models() -> dict[str, Pipeline]:
     return {name: pipeline.fit(features, rent) for name, pipeline in pipelines.items()}
 
 
-def write(folder: Path) -> None:
-    flats(N_STORED, seed=2).to_csv(folder / "flats", index=False)
-    for name, model in models().items():
-        (folder / name).write_bytes(dump_model(model))
+def files() -> dict[str, bytes]:
+    """The table and the models as files, by name."""
+    saved = {f"{name}.skops": dump_model(model) for name, model in models().items()}
+    return {"flats.csv": flats().to_csv(index=False).encode(), **saved}
 
 
 def _columns() -> ColumnTransformer:
