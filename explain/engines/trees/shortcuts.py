@@ -45,7 +45,7 @@ class Shortcuts(Engine):
         # A row takes both branches at a split on the columns, and one at any other.
         n_leaves = min((1 + n_splits / n_all) ** depth, n_lanes)
         # With two columns, a leaf's lanes are a box, which lies in many runs.
-        n_runs = (n_lanes**0.5 + 1) / 2 if len(columns) == 2 else 1
+        n_runs = 1.5 * n_lanes**0.5 if len(columns) == 2 else 1
         n_edges, n_passed = n_trees * (n_leaves - 1) * n_runs, n_trees * (depth + 3 * (n_leaves - 1))
         # Rows share the cost of visiting a node, as far as they meet there.
         n_visits = min(n_passed / 2, n_all / min(n_rows, MAX_TILE_ROWS))
