@@ -1,6 +1,7 @@
 """The values at which a feature's effect is drawn, and how the data lie along them."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +32,8 @@ class Tally:
     values: np.ndarray
     weights: Floats
     missing: float
+    zone: tzinfo | None = None
+    """Of dates, whose `values` are what the clocks there show."""
 
     @classmethod
     def of(cls, workspace: Workspace, feature: str, sample: Sample) -> "Tally":
@@ -50,7 +53,8 @@ class Tally:
         else:
             distinct, codes = np.unique(values[is_usable], return_inverse=True)
             counts = np.bincount(codes, sample.weights[is_usable])
-        return cls(kind, distinct, counts.astype(np.float64), float(sample.weights[is_missing].sum()))
+        zone = getattr(column.dtype, "tz", None)
+        return cls(kind, distinct, counts.astype(np.float64), float(sample.weights[is_missing].sum()), zone)
 
     @property
     def is_ordered(self) -> bool:
@@ -72,6 +76,8 @@ class Tally:
                 # One value fills the percentiles, so let each distinct value count once.
                 points = Tally(self.type, self.values, np.ones(len(self.values)), 0)._spaced(size, spacing, percentiles)
                 points = np.union1d(points, self.values[self.weights.argmax()])
+        if self.zone is not None:
+            points = pd.DatetimeIndex(points).tz_localize(self.zone, True, "shift_forward").unique()  # type: ignore[assignment, arg-type]
         return cells(points) + [None] * (self.missing > 0)
 
     def _spaced(self, size: int, spacing: GridType, percentiles: tuple[float, float]) -> np.ndarray:
@@ -97,7 +103,7 @@ class Tally:
             places = {point: index for index, point in enumerate(points)}
             return np.array([places.get(level, -1) for level in self.values], dtype=np.int64)
         if self.type == "date":
-            marks = _ordered(pd.to_datetime(pd.Index(points), format="ISO8601", utc=True).array, "date")
+            marks = np.array([pd.Timestamp(str(point)).tz_localize(None).to_datetime64() for point in points])
             values, marks = self.values.astype(np.float64), marks.astype(self.values.dtype).astype(np.float64)
         else:
             values, marks = self.values, np.array(points, dtype=np.float64)
@@ -135,18 +141,11 @@ def _cell(value: Any) -> Cell:
 
 
 def _ordered(values: Any, kind: FeatureType) -> np.ndarray:
-    """Numbers or dates as a NumPy array. Dates with a time zone become UTC."""
+    """Numbers or dates as a NumPy array. Dates with a time zone become the time on the clocks there."""
     if kind == "date":
-        dates = pd.DatetimeIndex(values)
-        return (dates if dates.tz is None else dates.tz_convert(None)).to_numpy()
+        return pd.DatetimeIndex(values).tz_localize(None).to_numpy()
     array = np.asarray(values)
-    return (
-        array.astype(np.int64)
-        if array.dtype.kind in "iu"
-        else array
-        if array.dtype.kind == "f"
-        else array.astype(np.float64)
-    )
+    return array if array.dtype.kind == "f" else array.astype(np.int64 if array.dtype.kind in "iu" else np.float64)
 
 
 def _time_step(dates: np.ndarray) -> np.timedelta64:

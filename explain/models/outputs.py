@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from explain.errors import PredictionFailed, UnusableModel
+from explain.models.files.boosters import OBJECTIVE_LINKS
 from explain.models.info import LinkName, Scale
 from explain.models.steps import THRESHOLDED, Chain, known_type, library, unwrap
 from explain.values import Floats
@@ -15,12 +16,6 @@ _LOG_ODDS = {
     *("AdaBoostClassifier", "GradientBoostingClassifier", "HistGradientBoostingClassifier"),
     *("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"),
     *("BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"),
-}
-_OBJECTIVE_LINKS: dict[str, LinkName] = {
-    **dict.fromkeys(["binary:logistic", "reg:logistic", "binary", "cross_entropy"], "logit"),
-    **dict.fromkeys(["multi:softprob", "multi:softmax", "multiclass"], "softmax"),
-    **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"], "log"),
-    **dict.fromkeys(["poisson", "gamma", "tweedie"], "log"),
 }
 _NOT_SUPERVISED = {
     "clusterer": "a clusterer",
@@ -104,7 +99,7 @@ def link_of(chain: Chain) -> LinkName:
         link: LinkName = final.link
         return link
     if library(final) in ("xgboost", "lightgbm"):
-        return _OBJECTIVE_LINKS.get(_objective(final), "identity")
+        return OBJECTIVE_LINKS.get(_objective(final), "identity")
     if name in _LOG_ODDS:
         return "logit" if len(final.classes_) == 2 else "softmax"
     if name == "SGDClassifier" and final.loss == "log_loss" and len(final.classes_) == 2:

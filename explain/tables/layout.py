@@ -133,12 +133,15 @@ def _are_numbered_names(tops: list[str]) -> bool:
 def _are_units(first: Row, rest: list[Row]) -> bool:
     """Whether `first` has words or dashes over the figures, and nothing that could be a value over the text."""
     tops = [cell.strip() for cell in first.cells]
-    numeric = [_are_figures(cells) for cells in _below(first, rest)]
+    below = _below(first, rest)
+    if any(top in cells for top, cells in zip(tops, below, strict=True) if top not in MISSING):
+        return False  # a unit stands once; a word that comes again is a value, such as `unknown`
+    numeric = [_are_figures(cells) for cells in below]
     over_figures = [top for top, is_numeric in zip(tops, numeric, strict=True) if is_numeric and top not in MISSING]
     over_text = [top for top, is_numeric in zip(tops, numeric, strict=True) if not is_numeric]
     return (
         len(over_figures) > 1
-        and not any(re.match(r"\W*\d", top) for top in over_figures)
+        and not any(re.match(r"\W*\d", top) or FIGURE.fullmatch(top) for top in over_figures)
         and all(re.fullmatch(r"-?|\(.*\)|\[.*\]", top) for top in over_text)
     )
 

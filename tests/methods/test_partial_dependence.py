@@ -87,8 +87,14 @@ def test_booleans_dates_and_short_floats_keep_their_types():
     assert [repr(value) for value in grid_of([True, False, True])] == ["False", "True"]
     days = grid_of(pd.date_range("2024-01-01", periods=200))
     assert (len(days), days[0]) == (50, "2024-01-02")
-    assert grid_of(pd.date_range("2024-01-01", periods=99, freq="h", tz="Europe/Paris"))[0].startswith("2023-12-31T23")
     assert len(grid_of(np.linspace(0, 1, 99, dtype=np.float32))) == 50
+
+
+def test_dates_keep_their_time_zone_across_a_change_of_the_clocks():
+    days = pd.date_range("2024-03-01", periods=99, tz="Europe/Paris")
+    grid = grid_of(days)
+    assert (grid[0], grid[-1]) == ("2024-03-01T00:00:00+01:00", "2024-06-07T00:00:00+02:00")
+    assert set(grid) <= {day.isoformat() for day in days}
 
 
 def test_a_nearly_constant_column_gets_its_distinct_values():

@@ -1,3 +1,5 @@
+import pickle
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -93,3 +95,13 @@ def test_converting_what_is_no_pickle_is_refused_and_writes_nothing(stored, tmp_
     with pytest.raises(UnusableModel, match="could not be loaded as a pickle"):
         convert(stored(b"a,b\n"), tmp_path / "model.skops")
     assert not (tmp_path / "model.skops").exists()
+
+
+class BrokenHere:
+    def __reduce__(self):
+        return int, ("a tree of another layout",)
+
+
+def test_a_pickle_that_fails_before_its_stamp_is_read_still_names_its_release(stored, tmp_path):
+    with pytest.raises(UnusableModel, match=r"saved by scikit-learn 1\.4\.2"):
+        convert(stored(pickle.dumps({"tree_": BrokenHere(), "_sklearn_version": "1.4.2"})), tmp_path / "model.skops")

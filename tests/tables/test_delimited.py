@@ -67,6 +67,8 @@ def test_a_file_reads_as_the_clean_one_does_and_says_how(read, contents, reporte
         ("  a   b\n1.5  2\n  3  4 \n", {"a": [1.5, 3], "b": [2, 4]}),
         ('a,b\n5" disk,"two\nlines"\n', {"a": ['5" disk'], "b": ["two\nlines"]}),
         ("firm,sales\nBP,1\nEni,2\nTotal,4\n", {"firm": ["BP", "Eni", "Total"], "sales": [1, 2, 4]}),
+        ("a,b\nTrue,True\nFalse,False\nFalse,False\n", {"a": [True, False, False], "b": [True, False, False]}),
+        ("a,b\nlost,lost\n1,2\nlost,3\n4,5\n", {"a": ["lost", "1", "lost", "4"], "b": ["lost", "2", "3", "5"]}),
         ("k,a,b\nx,-,-\ny,1,2\nz,3,4\n", {"k": ["x", "y", "z"], "a": [None, 1, 3], "b": [None, 2, 4]}),
     ],
 )

@@ -14,7 +14,7 @@ from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.info import LinkName
 from explain.values import Floats
 
-_LINKS: dict[str, LinkName] = {
+OBJECTIVE_LINKS: dict[str, LinkName] = {
     **dict.fromkeys(["binary:logistic", "reg:logistic", "binary", "cross_entropy"], "logit"),
     **dict.fromkeys(["multi:softprob", "multi:softmax", "multiclass"], "softmax"),
     **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"], "log"),
@@ -31,7 +31,7 @@ class BoosterModel:
     def __init__(self, facts: BoosterFacts) -> None:
         self.booster = facts.booster
         self.objective = facts.objective
-        self.link: LinkName = _LINKS.get(facts.objective, "identity")
+        self.link: LinkName = OBJECTIVE_LINKS.get(facts.objective, "identity")
         self.n_features_in_ = facts.n_features
         if facts.features:
             self.feature_names_in_ = np.array(facts.features, dtype=object)
@@ -145,7 +145,7 @@ def read_booster(data: bytes, hints: ModelHints = NO_HINTS) -> BoosterModel:
     facts = (lightgbm_file if data.startswith(b"tree") else xgboost_file).read(data, hints)
     if facts.objective in _SCORING_OBJECTIVES:
         return BoosterScorer(facts, hints)
-    if facts.is_classifier or (hints.classes and _LINKS.get(facts.objective) == "logit"):
+    if facts.is_classifier or (hints.classes and OBJECTIVE_LINKS.get(facts.objective) == "logit"):
         return BoosterClassifier(facts, hints)
     if facts.n_outputs > 1:
         raise UnusableModel(f"The booster predicts {facts.n_outputs} targets at once. Fit one model for each.")

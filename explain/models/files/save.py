@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import warnings
 from pathlib import Path
 from types import FunctionType
@@ -16,6 +17,8 @@ from explain.models.files import boosters
 from explain.models.files.probe import OtherRelease
 from explain.models.files.repairs import DISTRIBUTION_MODULES
 from explain.models.files.schema import checked_schema, refusal_of
+
+_STAMP = re.compile(rb"_sklearn_version.{2,12}?(\d+\.\d+\.\d+)", re.DOTALL)
 
 
 def dump_model(estimator: Any) -> bytes:
@@ -42,23 +45,32 @@ def convert(source: Path, destination: Path) -> None:
 
 def _unpickled(source: Path) -> Any:
     import joblib
+    import sklearn
     from sklearn.exceptions import InconsistentVersionWarning
 
     try:
         with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
             return joblib.load(source)
     except InconsistentVersionWarning as mismatch:
-        saved, running = mismatch.original_sklearn_version, mismatch.current_sklearn_version
-        raise OtherRelease(
-            f"{source.name} was saved by scikit-learn {saved}, and this is {running}. Converting it here could change "
-            f"its predictions. Convert it where scikit-learn=={saved} is installed.",
-            saved,
-        ) from None
+        raise _other_release(source, mismatch.original_sklearn_version) from None
     except Exception as error:
+        # Another release's tree can fail before the estimator around it is reached, and its stamp read.
+        if (stamp := _STAMP.search(source.read_bytes())) and stamp[1].decode() != sklearn.__version__:
+            raise _other_release(source, stamp[1].decode()) from None
         raise UnusableModel(
             f"{source.name} could not be loaded as a pickle or joblib file ({type(error).__name__}: {error}). "
             "Convert it in the environment that saved it."
         ) from error
+
+
+def _other_release(source: Path, saved: str) -> OtherRelease:
+    import sklearn
+
+    return OtherRelease(
+        f"{source.name} was saved by scikit-learn {saved}, and this is {sklearn.__version__}. Converting it here could "
+        f"change its predictions. Convert it where scikit-learn=={saved} is installed.",
+        saved,
+    )
 
 
 def _plain_copy(estimator: Any) -> Any:
