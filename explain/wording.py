@@ -1,5 +1,6 @@
 """Numbers, cells and lists as a person would write them, for sentences, charts and pages alike."""
 
+import re
 from collections.abc import Iterable, Sequence
 from math import floor, log10
 
@@ -68,7 +69,7 @@ def points(values: Sequence[Cell], figures: int = 3) -> list[str]:
 
 def _place(value: Cell, figures: int, comma: str) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return cell(value)
+        return re.sub(r"^(\d{4}-\d\d-\d\d)T(?=\d\d:)", r"\1 ", cell(value))
     text = number(value, figures).replace(",", comma)
     return text.rstrip("0").removesuffix(".") if "." in text and "e" not in text else text
 

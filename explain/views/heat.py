@@ -1,5 +1,6 @@
 """A panel of shaded cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -75,7 +76,7 @@ def heatmap(
         "value": INK,
     }
     written = [cell for cell in middles if cell["text"] and notes_fit]
-    shown = _thinned(len(names), ceil(1.6 * text.LINE / pitch) if down.is_ordered else 1)
+    shown = _thinned(len(names), ceil((max(map(text.height, names)) + 8) / pitch) if down.is_ordered else 1)
     columns, depth = _columns(across, step, edges[-1])
     under = text.name(across.title, width, 11)
     turned = {"text": heading, "x": -left + 6, "y": max(edges[-1], text.width(heading, 11)) / 2}
@@ -104,7 +105,8 @@ def _columns(side: Side, step: float, top: float) -> tuple[Spec, float]:
     """The labels under the columns, turned if they must be, and how deep they reach."""
     every = ceil((max(text.width(name, 11) for name in side.labels) + 8) / step) if side.is_ordered else 1
     names = [text.name(name, every * step - 4, 11) for name in side.labels]
-    if side.is_ordered or all(name.split() == old.split() for name, old in zip(names, side.labels, strict=True)):
+    words = (word for name in side.labels for word in re.findall("[^ _-]+[_-]?", name))
+    if side.is_ordered or all(text.width(word, 11) <= step - 4 for word in words):
         rows = [{"text": names[j], "x": (j + 0.5) * step, "y": top + 11} for j in _thinned(len(names), every)]
         return labels(rows, "center", fontSize=11), max(map(text.height, names)) + 4
     n_lines = step // text.LINE

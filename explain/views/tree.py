@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from math import ceil
 
 from explain.views import text
 from explain.views.pieces import (
@@ -21,11 +23,12 @@ from explain.views.pieces import (
 )
 
 WIDE = 1040
-MOST_SIDE_BY_SIDE = 8
+MOST_SIDE_BY_SIDE = 12
 MOST_LEAVES = 64
 MOST_LEVELS = 8
+TALLEST = 780
 INDENT = 12
-CHIP = 84
+CHIP = 92
 
 
 @dataclass(frozen=True)
@@ -62,38 +65,70 @@ def readable(root: Branch) -> Branch:
     return next(tree for tree in cuts if tree.n_leaves <= MOST_LEAVES)
 
 
-def outline(title: str, subtitle: str, root: Branch) -> Spec:
-    words, sizes, outcomes, chips, links = [], [], [], [], []
-    bottom = 0.0
+@dataclass(frozen=True)
+class _Item:
+    """A branch as one entry of an outline."""
 
-    def add(branch: Branch, condition: str, depth: int, parent: float) -> None:
-        nonlocal bottom
-        left = depth * INDENT
-        asked = text.wrapped(condition, PANEL_WIDTH - CHIP - left - 8)
-        outcome = text.name(branch.outcome, CHIP - 10)
-        top, tall = bottom, max(text.height(asked) + 12, text.height(outcome) + 6)
-        words.append({"text": asked, "x": left, "y": top + 7})
-        sizes.append({"text": branch.size, "x": left, "y": top + text.height(asked) + 6})
-        if depth:
-            links.append(box(left - INDENT + 3, parent, left - INDENT + 3, top + 7))
-            links.append(box(left - INDENT + 3, top + 7, left - 3, top + 7))
-        if not branch.children:
-            chips.append(box(PANEL_WIDTH - CHIP, top, PANEL_WIDTH, top + text.height(outcome) + 6, **branch.shading))
-        outcomes.append({"text": outcome, "x": PANEL_WIDTH - 5, "y": top + 10, "leaf": not branch.children})
-        bottom += tall + 6
-        for child in branch.children:
-            add(child, f"{branch.feature} is {child.answer}", depth + 1, top + text.height(asked) + 13)
+    branch: Branch
+    left: int
+    condition: str
+    outcome: str
+    top: float
+    stem: float
+    """Where the line from its parent starts."""
 
-    add(root, "All rows", 0, 0)
+    @property
+    def bottom(self) -> float:
+        return self.top + max(text.height(self.condition) + 12, text.height(self.outcome) + 6) + 6
+
+
+def _items(branch: Branch, condition: str, left: int, top: float, stem: float) -> list[_Item]:
+    asked, outcome = text.wrapped(condition, PANEL_WIDTH - CHIP - left - 8), text.name(branch.outcome, CHIP - 10)
+    items, below = [_Item(branch, left, asked, outcome, top, stem)], top + text.height(asked) + 13
+    for child in branch.children:
+        items += _items(child, f"{branch.feature} is {child.answer}", left + INDENT, items[-1].bottom, below)
+    return items
+
+
+def outline(title: str, subtitle: str, root: Branch) -> list[Spec]:
+    """A long one goes on in further panels, so that each fits a printed page."""
+    items = _items(root, "All rows", 0, 0, 0)
+    tall = items[-1].bottom / ceil(items[-1].bottom / TALLEST)
+    runs = [list(run) for _, run in groupby(items, lambda item: item.top // tall)]
+    titles = (title + f" ({index} of {len(runs)})" * (len(runs) > 1) for index in range(1, len(runs) + 1))
+    return [_part_of_outline(name, subtitle, run, items) for name, run in zip(titles, runs, strict=True)]
+
+
+def _part_of_outline(title: str, subtitle: str, run: list[_Item], whole: list[_Item]) -> Spec:
+    start, height = run[0].top, run[-1].bottom - run[0].top
+    links = [
+        box(
+            item.left - INDENT + 3, max(item.stem - start, 0), item.left - INDENT + 3, min(item.top + 7 - start, height)
+        )
+        for item in whole
+        if item.left and item.stem < start + height and item.top >= start
+    ]
+    words, sizes, inner, outer, chips = [], [], [], [], []
+    for item in run:
+        top, outcome = item.top - start, {"text": item.outcome, "x": PANEL_WIDTH - 5, "y": item.top - start + 10}
+        links += [box(item.left - INDENT + 3, top + 7, item.left - 3, top + 7)] * bool(item.left)
+        words.append({"text": item.condition, "x": item.left, "y": top + 7})
+        sizes.append({"text": item.branch.size, "x": item.left, "y": top + text.height(item.condition) + 6})
+        if item.branch.children:
+            inner.append(outcome)
+        else:
+            outer.append(outcome)
+            bottom = top + text.height(item.outcome) + 6
+            chips.append(box(PANEL_WIDTH - CHIP, top, PANEL_WIDTH, bottom, **item.branch.shading))
     layers = [
         layer("rule", links, BETWEEN, color=RULE),
         _shaded(chips),
         labels(words),
         labels(sizes, color=MUTED, fontSize=10),
-        labels((row for row in outcomes if row["leaf"]), "right"),
-        labels((row for row in outcomes if not row["leaf"]), "right", color=MUTED),
+        labels(outer, "right"),
+        labels(inner, "right", color=MUTED),
     ]
-    return panel(layers, PANEL_WIDTH, bottom, title, subtitle)
+    return panel(layers, PANEL_WIDTH, height, title, subtitle)
 
 
 @dataclass(frozen=True)

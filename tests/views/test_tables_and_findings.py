@@ -6,11 +6,14 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 from explain import Explainer, Interactions, PartialDependence, Performance, PermutationImportance, Shap
 from explain.analysis.display.sheet import as_csv
 from explain.methods import METHODS
 from explain.wording import column, number, percent, points
+from tests.support.generated import fitted, mixed_table
 from tests.views import awkward
 
 GRID = pd.DataFrame([(x, level) for x in range(11) for level in "abc"], columns=["x", "level"])
@@ -71,6 +74,20 @@ def test_an_effect_is_told_by_its_shape_and_the_largest_comes_first(model, findi
     first, second = Explainer(model, GRID).run(PartialDependence()).findings()
     assert first == finding
     assert second.endswith("does not move the average prediction.")
+
+
+def test_a_sentence_never_mixes_probabilities_with_decision_scores():
+    models = {"logistic": fitted(LogisticRegression(), "passed"), "machine": fitted(LinearSVC(), "passed")}
+    [finding] = Explainer(models, mixed_table()).run(PartialDependence(features=["size"])).findings()
+    assert "decision score" in finding
+    assert "logistic" not in finding
+
+
+def test_findings_say_when_metrics_disagree_on_the_better_model():
+    models = {"steady": lambda f: f["x"] + 1, "erratic": lambda f: f["x"] + 5.5 * (f["x"] == 0)}
+    first, second = Explainer(models, GRID.assign(y=GRID["x"]), target="y").run(Performance()).findings()
+    assert first.startswith("steady predicts y with RMSE 1.000")
+    assert second == "But erratic leads with MAE 0.500."
 
 
 def test_findings_name_the_better_model_what_it_relies_on_and_what_interacts():

@@ -194,7 +194,7 @@ class Effects:
             opening = f"As {lead.feature} goes from {' to '.join(points([values[0], values[-1]]))}"
         is_alone = len({curve.model for curve in self.curves}) == 1
         courses, said = [], ("", "")
-        for curve in (curve for curve in curves if curve.output == lead.output):
+        for curve in (curve for curve in curves if (curve.output, curve.scale) == (lead.output, lead.scale)):
             verb, size, extremes = _course(curve)
             # What goes for the model before is not said again.
             words = [

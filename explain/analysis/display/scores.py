@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from explain.analysis.display.choice import METRICS
+from explain.analysis.display.choice import METRICS, of_many
 from explain.wording import capitalized, joined, number
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
     from explain.views.page import Listing
 
+MOST_CLASSES = 40
 LOWER_IS_BETTER = ("rmse", "mse", "mae", "log_loss", "brier", "rps")
 SHARES = ("accuracy", "accuracy_within_1")
 # A sentence gives the first two of these that a model has, and a chart the first three.
@@ -59,11 +60,16 @@ def findings(models: Sequence[Scored], target: str | None) -> list[str]:
 
     if len(models) == 1 or not (shared := _shared(models)):
         return [f"{model.name} predicts {target} with {told(model, _shared([model])[:2])}." for model in models]
-    sign = 1 if shared[0] in LOWER_IS_BETTER else -1
-    best, *others = sorted(models, key=lambda model: sign * (model.metrics[shared[0]] or 0))
+    best, *others = _ranked(models, shared[0])
     rest = joined(f"{model.name} ({told(model, shared[:1])})" for model in others)
-    tied = told(best, shared[:1]) == told(others[0], shared[:1])
-    return [f"{best.name} predicts {target} with {told(best, shared[:2])}, {'beside' if tied else 'ahead of'} {rest}."]
+    place = "beside" if told(best, shared[:1]) == told(others[0], shared[:1]) else "ahead of"
+    rivals = ((_ranked(models, metric)[0], [metric]) for metric in shared[1:])
+    doubts = [f"But {one.name} leads with {told(one, by)}." for one, by in rivals if told(one, by) != told(best, by)]
+    return [f"{best.name} predicts {target} with {told(best, shared[:2])}, {place} {rest}.", *doubts[:1]]
+
+
+def _ranked(models: Sequence[Scored], metric: str) -> list[Scored]:
+    return sorted(models, key=lambda model: model.metrics[metric] or 0, reverse=metric not in LOWER_IS_BETTER)
 
 
 def listing(subject: str, models: Sequence[Scored]) -> "Listing":
@@ -119,14 +125,18 @@ def confusions(models: Sequence[tuple[str, Confusion]], target: str | None) -> "
     from explain.views.chart import Figure
     from explain.views.heat import Side, Tile, heatmap
 
-    panels = []
+    panels, cut = [], ""
     for name, matrix in models:
-        tiles = [[Tile(n / (sum(row) or 1), _count(n) if n else "") for n in row] for row in matrix.counts]
-        sides = Side(f"Actual {target}", matrix.labels), Side(f"Predicted {target}", matrix.labels)
+        totals = [sum(row) for row in matrix.counts]
+        kept = sorted(sorted(range(len(totals)), key=lambda at: -totals[at])[:MOST_CLASSES])
+        rows = [[(matrix.counts[i][j], totals[i] or 1) for j in kept] for i in kept]
+        tiles = [[Tile(count / total, _count(count) if count else "") for count, total in row] for row in rows]
+        labels = [matrix.labels[at] for at in kept]
+        sides = Side(f"Actual {target}", labels), Side(f"Predicted {target}", labels)
         panels.append(heatmap(name, *sides, tiles, "Share of the actual class", (0, 1), percent=True))
-    return Figure(
-        "Which classes are confused", "Counts of rows. Those on the diagonal are predicted correctly.", panels
-    )
+        cut = cut or of_many(len(kept), len(totals), "classes, the commonest")
+    caption = f"Counts of rows. Those on the diagonal are predicted correctly.{cut}"
+    return Figure("Which classes are confused", caption, panels)
 
 
 def _count(weight: float) -> str:

@@ -67,7 +67,7 @@ def tree_figure(title: str, caption: str, trees: Sequence[ShownTree], choice: Ch
         drawn.append(
             (tree.name, f"{tree.remark} Each leaf gives the {tree.meaning(choice, target)}.{cut}".strip(), root)
         )
-    outlines = [outline(*one) for one in drawn]
+    outlines = [panel for one in drawn for panel in outline(*one)]
     if any(root.n_leaves > MOST_SIDE_BY_SIDE for *_, root in drawn):
         return Figure(title, caption, outlines)
     return Figure(title, caption, [top_down(*one) for one in drawn], narrow=outlines)
