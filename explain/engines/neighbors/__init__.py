@@ -21,6 +21,7 @@ MAX_TRAINING_CELLS = 1 << 26
 
 class NeighborsEngine(PredictEngine):
     name = "neighbors"
+    cost_doubt = 1.0
 
     def __init__(self, final: Any, inputs: Any) -> None:
         if hasattr(final, "classes_"):
