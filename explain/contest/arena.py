@@ -191,7 +191,7 @@ class Arena:
             frame = workspace.binding.frame(self.sample.rows) if self.terms.has_model else pd.DataFrame(self.columns)
             units = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0].astype(np.int64)
             if n_repeats := n_rows - int(units.max()) - 1:
-                message = f"{n_repeats:,} rows repeat another's features, and drawn splits keep them on its side."
+                message = f"{n_repeats:,} rows repeat another's features, and stay on its side of every split."
                 advice = " If they are alike by chance and are no copies, set group_duplicates to false."
                 self._note("duplicate-rows", message + advice * (2 * n_repeats > n_rows))
         if options.group_by is not None:

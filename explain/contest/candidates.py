@@ -5,9 +5,19 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from explain.values import Value
-from explain.whitebox.recipe import SETTINGS, Encoding, Learner, Missing, Recipe, read_settings
+from explain.whitebox.recipe import (
+    SETTINGS,
+    AdditiveSettings,
+    Encoding,
+    Learner,
+    Missing,
+    Recipe,
+    TreeSettings,
+    read_settings,
+)
 
 BlackBoxName = Literal["boosting", "xgboost"]
+Params = dict[str, bool | int | float | str | None]
 Recoding = dict[str, Annotated[dict[str, float], Field(min_length=1)]]
 
 
@@ -28,6 +38,10 @@ class XGBoostSettings(Value):
     """Whether to fit an ordinal target by regression."""
 
 
+class _AnyWhiteBoxSettings(TreeSettings, AdditiveSettings):
+    pass
+
+
 _ALL_SETTINGS: dict[str, type[Value]] = {**SETTINGS, "boosting": BoostingSettings, "xgboost": XGBoostSettings}
 
 
@@ -40,10 +54,12 @@ class Refinement(Value):
     exclude: list[str] = Field(default_factory=list)
     """Further columns to leave out."""
     recode: Recoding = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
 
     @property
     def words(self) -> str:
         changes = [f"{name} {value}" for name in ("learner", "missing", "encoding") if (value := getattr(self, name))]
+        changes += [f"{name} {value}" for name, value in self.params.items()]
         changes += [f"leave out {', '.join(self.exclude)}"] * bool(self.exclude)
         return "; ".join(changes + [f"{name} as a number" for name in self.recode]) or "no change"
 
@@ -63,7 +79,7 @@ class Candidate(Value):
     """Columns that it may not use."""
     recode: Recoding = Field(default_factory=dict)
     """For a column, the number that stands for each of its levels."""
-    params: dict[str, bool | int | float | str | None] = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
     """The learner's own settings."""
     refine: Refine | None = None
     """By default, as the analysis says."""
@@ -88,15 +104,19 @@ class Candidate(Value):
 
     def check_params(self) -> None:
         read_settings(_ALL_SETTINGS[self.learner], self.learner, self.params)
+        for change in self.refinements:
+            # One list of refinements may serve trees and sums alike.
+            read_settings(_AnyWhiteBoxSettings, "a white box", change.params)
 
     def refined(self, change: Refinement) -> "Candidate":
-        learner = change.learner or self.learner
+        """Settings that the learner does not have are shed."""
+        learner, params = change.learner or self.learner, self.params | change.params
         update = {
             "learner": learner,
             "missing": change.missing or self.missing,
             "encoding": change.encoding or self.encoding,
             "exclude": list(dict.fromkeys(self.exclude + change.exclude)),
             "recode": self.recode | change.recode,
-            "params": {name: value for name, value in self.params.items() if name in SETTINGS[learner].model_fields},
+            "params": {name: value for name, value in params.items() if name in SETTINGS[learner].model_fields},
         }
         return self.model_copy(update=update)

@@ -118,10 +118,10 @@ def _notes(judge: Judge, best: Best, contenders: list[Contender]) -> list[Note]:
     if (interval := best.versus_black_box[judge.metric].interval) is None:
         notes["no-interval"] = "An interval, and so a verdict, needs at least two splits with a score."
     elif best.verdict == "inconclusive":
+        remedy = f"More rows would narrow that{', or more splits' * (len(judge.black_box) < 20)}."
         notes["inconclusive"] = (
             f"The best white box's {judge.metric} differs from the black box's by {rounded(interval[0])} to "
-            f"{rounded(interval[1])}, which spans the margin of {rounded(judge.margin)}. More rows would narrow "
-            "that; more splits hardly do."
+            f"{rounded(interval[1])}, which spans the margin of {rounded(judge.margin)}. {remedy}"
         )
     skill, chance = ("r2", 0.02) if "r2" in reached else ("auc", 0.55)
     if (score := reached[skill]) is not None and score < chance:

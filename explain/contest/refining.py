@@ -86,6 +86,9 @@ def _usual_refinements(arena: Arena, candidate: Candidate) -> Iterator[Refinemen
         yield from (Refinement(missing=way) for way in ways)
     if is_tree and any(feature.n_codes > 3 for feature in features):
         yield from (Refinement(encoding=way) for way in get_args(Encoding) if way != candidate.encoding)
+    setting, values = ("cp", (0.003, 0.001)) if is_tree else ("penalty", (10, 100))
+    if setting not in candidate.params:
+        yield from (Refinement(params={setting: value}) for value in values)
     yield from (Refinement(recode={f.name: numbers}) for f in features if (numbers := _leading_numbers(f)))
     # Columns of many levels overfit most, so they go first.
     for feature in sorted(features, key=lambda feature: -feature.n_codes)[:MAX_LEFT_OUT]:

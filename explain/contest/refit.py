@@ -16,7 +16,7 @@ from explain.contest.splits import Split
 from explain.errors import UnusableModel
 from explain.models.model import Model
 from explain.models.quiet import tamed
-from explain.models.steps import known_type, library
+from explain.models.steps import known_type, library, members, unwrap
 
 
 def fresh_copy(model: Model, seed: int) -> Any:
@@ -30,6 +30,7 @@ def fresh_copy(model: Model, seed: int) -> Any:
         if known_type(part) == "FrozenEstimator" or getattr(part, "cv", None) == "prefit":
             raise _refusal("a part of it is frozen, and may have seen the test rows")
         _prepare(part, seed)
+        _take_columns_as_before(part, list(_fitted_parts(model.estimator)))
     _stop_as_before(estimator, model.chain.final)
     return estimator
 
@@ -41,6 +42,26 @@ def _refusal(cause: str) -> UnusableModel:
 def _parts(estimator: Any) -> Iterator[Any]:
     yield estimator
     yield from (part for part in estimator.get_params().values() if hasattr(type(part), "get_params"))
+
+
+def _fitted_parts(estimator: Any) -> Iterator[Any]:
+    chain = unwrap(estimator)
+    yield from (*chain.steps, chain.final)
+    for member, _ in members(chain.final):
+        yield from _fitted_parts(member)
+
+
+def _take_columns_as_before(part: Any, fitted: list[Any]) -> None:
+    """Some steps pick columns by their dtype, which a file does not keep. They get those that they picked then."""
+    for twin in (twin for twin in fitted if type(twin) is type(part)):
+        if known_type(part) == "ColumnTransformer":
+            if [step[0] for step in part.transformers] == [step[0] for step in twin.transformers]:
+                picked = zip(part.transformers, twin._columns, strict=True)
+                part.set_params(transformers=[(name, step, columns) for (name, step, _), columns in picked])
+                return
+        elif getattr(twin, "is_categorical_", None) is not None and isinstance(part.categorical_features, str):
+            part.set_params(categorical_features=twin.feature_names_in_[twin.is_categorical_].tolist())
+            return
 
 
 def _prepare(part: Any, seed: int) -> None:
@@ -118,7 +139,7 @@ def _labels(arena: Arena, model: Model, split: Split) -> np.ndarray:
     """For each of the task's classes, the label that the model takes."""
     places = np.array(positions(arena.task.classes, model.info.classes or []))
     if library(model.chain.final) != "xgboost":
-        return np.asarray(model.chain.final.classes_)[places]
+        return np.asarray(np.take(model.chain.final.classes_, places))
     # XGBoost insists on 0, 1, 2 and so on, whichever classes are absent.
     is_absent = np.bincount(arena.classes[split.train], minlength=len(places)) == 0
     return np.argsort(np.lexsort([places, is_absent]))

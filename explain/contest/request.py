@@ -1,7 +1,7 @@
 """The challenger's options, and what metadata can show to be wrong with them."""
 
-from collections import Counter
 from importlib.util import find_spec
+from itertools import count
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
@@ -64,14 +64,14 @@ class Contest(FeatureMethod[R]):
     def entrants(self, task: Task) -> list[Candidate]:
         """The candidates, each with its name and its `refine` filled in."""
         candidates = self.candidates or [Candidate.model_validate({"learner": name}) for name in LEARNERS[task.kind]]
-        counts: Counter[str] = Counter()
-        entrants = []
+        entrants: dict[str, Candidate] = {}
         for candidate in candidates:
-            counts[name := candidate.name or candidate.learner] += 1
+            stem = candidate.name or candidate.learner
+            numbered = (f"{stem} ({number})" if number > 1 else stem for number in count(1))
+            name = next(name for name in numbered if name not in entrants)
             refine = candidate.is_white and (self.refine if candidate.refine is None else candidate.refine)
-            name = name if counts[name] == 1 else f"{name} ({counts[name]})"
-            entrants.append(candidate.model_copy(update={"name": name, "refine": refine}))
-        return entrants
+            entrants[name] = candidate.model_copy(update={"name": name, "refine": refine})
+        return list(entrants.values())
 
     def check(self, study: Study) -> None:
         # The usual check would refuse a target with classes that the model does not know, which may be dropped here.

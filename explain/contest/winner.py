@@ -52,7 +52,7 @@ def crown(arena: Arena, candidate: Candidate, standing: Standing) -> Best:
     readings, terms, intercepts = _readings(box, arena.task, classes), [], {}
     if box.linear is not None:
         scores = {"identity": ["prediction"], "logit": ["log_odds"]}.get(box.link, classes)
-        terms = [read_term(box.linear, box.features, names.index(share.feature), scores) for share in importances]
+        terms = [read_term(box.linear, design, names.index(share.feature), scores) for share in importances]
         keys = scores if box.link != "logit" else _cuts(classes) if arena.task.order else classes[1:]
         intercepts = dict(zip(keys, box.linear.intercepts.tolist(), strict=True))
     return Best(

@@ -18,7 +18,7 @@ TOLERANCE = 1e-3
 
 def sigmoid(scores: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return np.reciprocal(1 + np.exp(-scores))
+        return np.asarray(1 / (1 + np.exp(-scores)))
 
 
 def fit_ordinal(columns: Floats, classes: Ints, weights: Floats, penalty: float) -> tuple[Floats, Floats]:

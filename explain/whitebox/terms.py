@@ -6,7 +6,7 @@ import numpy as np
 
 from explain.models.columns import Kind
 from explain.values import Cell, Floats, Value
-from explain.whitebox.features import DAY, Feature
+from explain.whitebox.features import DAY, Design, Feature
 from explain.whitebox.linear import Linear
 from explain.whitebox.rules import rounded
 
@@ -23,21 +23,26 @@ class Term(Value):
     """The levels; or else points, between which the effect is straight and beyond which it is flat."""
     effects: dict[str, list[float]]
     """By score, at each of `values`. An ordered feature's effect is 0 at its median."""
+    span: tuple[Cell, Cell] | None
+    """The stretch of `values` in which the rows lie. Null for levels."""
     missing: dict[str, float]
     """The effect of a missing value."""
     other: dict[str, float] | None
     """The effect of any level that is not listed."""
 
 
-def read_term(linear: Linear, features: list[Feature], position: int, scores: Sequence[str]) -> Term:
-    feature, basis = features[position], linear.basis
+def read_term(linear: Linear, design: Design, position: int, scores: Sequence[str]) -> Term:
+    feature, basis, span = design.features[position], linear.basis, None
     if feature.n_codes:
         points, values = np.arange(feature.n_codes, dtype=np.float64), list(feature.levels or [])
     else:
         points = np.union1d(basis.lows[basis.ramps == position], basis.highs[basis.ramps == position])
         values = [feature.cell(point) for point in points.tolist()]
+        if len(points):
+            held = design.values[position].clip(points[0], points[-1])
+            span = feature.cell(float(np.nanmin(held))), feature.cell(float(np.nanmax(held)))
     own = linear.coefficients * (basis.sources == position)[:, None]
-    effects = basis.columns(np.tile([*points, np.nan], (len(features), 1))).T @ own
+    effects = basis.columns(np.tile([*points, np.nan], (len(design.features), 1))).T @ own
     listed = effects[: len(values)]
     slopes = np.diff(listed, axis=0) / np.diff(points[: len(values)])[:, None] * (DAY if feature.type == "date" else 1)
 
@@ -56,6 +61,7 @@ def read_term(linear: Linear, features: list[Feature], position: int, scores: Se
         coefficient=by_score(slopes[0]) if len(values) == 2 and not feature.n_codes else None,
         values=values,
         effects={score: column.tolist() for score, column in zip(scores, listed.T, strict=True)},
+        span=span,
         missing=by_score(effects[-1]),
         other=by_score(effects[-2]) if feature.n_codes else None,
     )

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, cohen_kappa_score, log_loss, mean_squared_error, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -71,6 +71,17 @@ def test_the_model_is_refitted_with_weights_on_each_splits_training_rows():
         ("additive", "white_box"),
         ("LogisticRegression", "black_box"),
     ]
+
+
+@pytest.mark.parametrize("is_boosted", [False, True])
+def test_a_model_that_picks_columns_by_dtype_is_refitted_on_the_same_ones(is_boosted):
+    frame = SHOPS[["town", "staff", "sales"]].astype({"town": "category"})
+    by_dtype = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_include="category")))
+    model = HistGradientBoostingRegressor(max_iter=9) if is_boosted else make_pipeline(by_dtype, LinearRegression())
+    explainer = Explainer(model.fit(frame[["town", "staff"]], frame["sales"]), frame, target="sales")
+    result = explainer.run(Challenger(splits=SPLITS[:2], candidates=[{"learner": "linear"}], group_duplicates=False))
+    train, test = ((rows[["town", "staff"]], rows["sales"]) for rows in sides(SPLITS[0], frame))
+    assert result.contenders[-1].scores["r2"][0] == pytest.approx(clone(model).fit(*train).score(*test))
 
 
 def test_a_level_that_falls_among_the_test_rows_does_not_stop_a_refit():
@@ -221,6 +232,7 @@ def test_ample_linear_data_passes_the_linear_model():
         ("sales", None, {"candidates": [{"learner": "linear", "exclude": ["towns"]}]}, "Did you mean 'town'"),
         ("sales", None, {"candidates": [{"learner": "tree", "params": {"cp": 2}}]}, "setting cp"),
         ("sales", None, {"candidates": [{"learner": "linear", "recode": {"town": {"a": 1}}}]}, "no number for"),
+        ("sales", None, {"refine": [{"params": {"penality": 2}}]}, "Did you mean 'penalty'"),
         ("sales", None, {"features": ["sales"]}, "cannot be a feature"),
         ("sales", None, {"splits": [[1, 300]]}, "rows 0 to 299"),
         ("sales", None, {"splits": [list(range(300))]}, "0 test rows"),

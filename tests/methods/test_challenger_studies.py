@@ -45,6 +45,6 @@ def test_on_a_few_eucalyptus_splits_the_trees_lose_and_a_sum_of_effects_keeps_up
 @pytest.mark.slow
 def test_on_wine_alcohol_matters_most_and_the_plain_tree_is_worse(data_dir):
     table, _ = read_table(data_dir / "winequality-red.csv")
-    result = Explainer(None, table, target="quality", class_order=range(3, 9)).run(Challenger(n_splits=10))
+    result = Explainer(None, table, target="quality", class_order=range(3, 9)).run(Challenger())
     assert (result.contenders[0].verdict, result.best.importances[0].feature) == ("worse", "alcohol")
     assert {"rare-class", "duplicate-rows"} <= {note.code for note in result.notes}

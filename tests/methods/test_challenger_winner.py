@@ -97,6 +97,7 @@ def test_coefficients_are_in_the_users_units():
     terms = {term.feature: term for term in winner("sales", None, "linear").best.terms}
     slopes = [terms[name].coefficient["prediction"] for name in ("size", "staff", "since")]
     assert slopes == pytest.approx([1 / 10, 1 / 4, 1 / 500], rel=0.2)
+    assert terms["staff"].span == (1, 8)
 
 
 @pytest.mark.parametrize(("target", "order", "learner"), TREES + SUMS)
