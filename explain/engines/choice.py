@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from explain.engines import linear, neighbors, trees
+from explain.engines import linear, neighbors, network, trees
 from explain.engines.base import Engine, Swap
 from explain.engines.bound import BoundModel
 from explain.engines.predict import PredictEngine
@@ -15,7 +15,7 @@ from explain.models.binding import Binding
 from explain.models.model import Model
 from explain.values import Ints, Note
 
-BUILDERS = (trees.build, linear.build, neighbors.build)
+BUILDERS = (trees.build, linear.build, neighbors.build, network.build)
 
 # Engines hold encoded rows densely. Wider encodings, which are sparse, stay inside the model.
 MAX_COLUMNS = 4096

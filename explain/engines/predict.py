@@ -12,6 +12,9 @@ from explain.engines.links import IDENTITY
 from explain.engines.questions import Questions
 from explain.values import Floats
 
+# A call into an ensemble can cost milliseconds, however few rows it is given.
+LEAST_BATCH_ROWS = 4096
+
 
 class PredictEngine(Engine):
     """Its margins are the model's predictions themselves."""
@@ -50,7 +53,7 @@ class PredictEngine(Engine):
 
 
 def _batch_size(stack: Floats) -> int:
-    return max(1, int(4 * BLOCK_CELLS // stack.shape[1]))
+    return max(LEAST_BATCH_ROWS, int(BLOCK_CELLS // stack.shape[1]))
 
 
 def _batches(stacks: Iterable[Floats]) -> Iterator[Floats]:

@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from explain import Explainer, PartialDependence, PermutationImportance
 from explain.analysis.sampling import draw_donors
 from explain.engines.linear import LinearEngine
+from explain.engines.predict import PredictEngine
 from explain.errors import PredictionFailed
 from tests.support import oracle
 from tests.support.generated import FEATURES, encoded, fitted, mixed_table
@@ -130,6 +131,15 @@ def test_sparse_encodings_equal_the_loop(estimator, engine):
     table = mixed_table()
     model = make_pipeline(preprocessing.OneHotEncoder(), estimator).fit(table[["colour", "count"]], table["amount"])
     assert_curves_equal_the_loop(model, table[["colour", "count"]], engine)
+
+
+@pytest.mark.parametrize("target", ["amount", "passed", "grade"])
+def test_a_network_is_not_asked_about_each_variant(target, monkeypatch):
+    network = MLPRegressor if target == "amount" else MLPClassifier
+    with warnings.catch_warnings(action="ignore"):
+        model = fitted(network(hidden_layer_sizes=(600, 5), max_iter=5, random_state=0), target)
+    monkeypatch.setattr(PredictEngine, "ask", None)
+    assert_curves_equal_the_loop(model, mixed_table()[FEATURES], "predict")
 
 
 def test_a_function_gets_each_column_in_its_own_type():
