@@ -77,7 +77,8 @@ def test_the_model_is_refitted_with_weights_on_each_splits_training_rows():
 def test_a_model_that_picks_columns_by_dtype_is_refitted_on_the_same_ones(is_boosted):
     frame = SHOPS[["town", "staff", "sales"]].astype({"town": "category"})
     by_dtype = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_include="category")))
-    model = HistGradientBoostingRegressor(max_iter=9) if is_boosted else make_pipeline(by_dtype, LinearRegression())
+    boosting = HistGradientBoostingRegressor(max_iter=9, categorical_features="from_dtype")
+    model = boosting if is_boosted else make_pipeline(by_dtype, LinearRegression())
     explainer = Explainer(model.fit(frame[["town", "staff"]], frame["sales"]), frame, target="sales")
     result = explainer.run(Challenger(splits=SPLITS[:2], candidates=[{"learner": "linear"}], group_duplicates=False))
     train, test = ((rows[["town", "staff"]], rows["sales"]) for rows in sides(SPLITS[0], frame))
