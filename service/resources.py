@@ -6,6 +6,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import Field
 
+from explain.analysis.reproduction import KnownCases, KnownRows
 from explain.analysis.study import Roles
 from explain.methods import AnyMethod, AnyResult
 from explain.models.files.hints import ModelHints
@@ -49,6 +50,18 @@ class StoredModel(ModelInfo, Stored):
         return ModelInfo(**{field: getattr(self, field) for field in ModelInfo.model_fields})
 
 
+class ModelForm(KnownCases, ModelHints):
+    """The fields beside an uploaded model."""
+
+    @property
+    def hints(self) -> ModelHints:
+        return ModelHints(**{field: getattr(self, field) for field in ModelHints.model_fields})
+
+    @property
+    def cases(self) -> KnownCases:
+        return KnownCases(records=self.records, predictions=self.predictions)
+
+
 class Dataset(TableInfo, Stored):
     """An uploaded table."""
 
@@ -74,6 +87,8 @@ class JobRequest(Roles, Inputs):
     """One analysis of stored models on a stored dataset."""
 
     analysis: AnyMethod
+    expected: dict[Id, KnownRows] = Field({}, max_length=MOST_MODELS)
+    """Your own predictions for a few rows, by model id. The job fails unless the models reproduce them."""
 
     @property
     def roles(self) -> Roles:

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from explain.analysis.reproduction import KnownCases
 from explain.models.files.hints import ModelHints
 from explain.models.files.probe import saved_release
 from explain.tables.reading import Reading
@@ -50,18 +51,18 @@ class Uploads:
     def __init__(self, settings: Settings, catalog: Catalog, runtimes: Runtimes, workers: Workers) -> None:
         self._settings, self._catalog, self._runtimes, self._workers = settings, catalog, runtimes, workers
 
-    def add_model(self, file: Arrival, hints: ModelHints) -> StoredModel:
+    def add_model(self, file: Arrival, hints: ModelHints, cases: KnownCases | None = None) -> StoredModel:
         options = hints.model_dump_json()
 
         def inspect() -> tuple[StoredModel, Path]:
             release = saved_release(file.path)
             self._runtimes.path_for(release)  # any download happens here, where it holds up no worker
-            call = partial(calls.inspect_model, file.path, file.sha256, options)
+            call = partial(calls.inspect_model, file.path, file.sha256, options, cases)
             info = self.run(Task(call, release, keys=(file.sha256 + options,)))
             facts = {"sha256": file.sha256, "size_bytes": file.path.stat().st_size, "saved_with": release}
             return StoredModel(**file.heading("model"), **dict(info), **facts, hints=hints), file.path
 
-        return self._add(StoredModel, file.retry(options), inspect)
+        return self._add(StoredModel, file.retry(options + (cases.model_dump_json() if cases else "")), inspect)
 
     def add_table(self, file: Arrival, overrides: Reading) -> Dataset:
         def convert() -> tuple[Dataset, Path]:

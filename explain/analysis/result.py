@@ -82,6 +82,10 @@ class Result(Value):
         """Tables for its page."""
         return []
 
+    def digest(self) -> "list[Listing]":
+        """Tables that stand in for its chart, where there is only text."""
+        return self.listings()
+
     def offer(self) -> Offer:
         """What its chart can be narrowed to."""
         return Offer.of_records(self.records())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
 from explain.analysis.labels import positions
 from explain.errors import InvalidRequest, Mismatch, listed, suggestion
@@ -22,6 +22,8 @@ Label = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | fl
 
 
 class Roles(Value):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # A DataFrame's columns may be numbered.
+
     target: str | None = None
     """The column of true outcomes. Only methods that measure error need it."""
     weights: str | None = None
@@ -42,7 +44,8 @@ class Study(Value):
 
     @field_validator("names")
     @classmethod
-    def _number_repeats(cls, names: list[str]) -> list[str]:
+    def numbered(cls, names: list[str]) -> list[str]:
+        """With a number after each repeat."""
         unique: list[str] = []
         for name in names:
             numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(names) + 2))

@@ -6,14 +6,17 @@ import sys
 from collections.abc import Sequence
 
 from explain.errors import ExplainError, InvalidRequest
-from service.cli import files, server
+from service.cli import files, methods, server
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
+        if words and words[0] in methods.outline():
+            return methods.run(words[0], words[1:])
+        options = _parser().parse_args(words)
         return options.run(options) or 0
     except BrokenPipeError:  # a reader such as `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -28,6 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="explain", description="Explain tabular machine-learning models.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (server, files):
+    for module in (methods, server, files):
         module.add_commands(commands)
     return parser

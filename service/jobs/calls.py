@@ -13,6 +13,7 @@ from explain.tables.reading import Limits, Reading
 from service.jobs.shelf import Shelf
 
 if TYPE_CHECKING:
+    from explain.analysis.reproduction import KnownCases
     from explain.analysis.workspace import Workspace
     from explain.models.model import Model
 
@@ -46,9 +47,12 @@ def run_part(work: Callable[["Workspace"], Any], setting: Setting, shelf: Shelf)
     return work(shelf.keep(setting.key, setting.files, lambda: Workspace(pickle.loads(setting.study), table, model)))
 
 
-def inspect_model(staged: Path, file: str, hints: str, shelf: Shelf) -> ModelInfo:
+def inspect_model(staged: Path, file: str, hints: str, cases: "KnownCases | None", shelf: Shelf) -> ModelInfo:
     """Load an upload, which leaves it warm for its first job."""
-    return _model(staged, file, hints, shelf).info
+    model = _model(staged, file, hints, shelf)
+    if cases:
+        cases.verify(model)
+    return model.info
 
 
 def _model(path: Path, file: str, hints: str, shelf: Shelf) -> "Model":

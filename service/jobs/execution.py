@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from explain.analysis.parts import Part, drive
 from explain.analysis.study import Study
+from explain.errors import InvalidRequest
 from service.jobs.calls import Setting, run_part
 from service.jobs.work import Task, Ticket, Workers
 from service.resources import Dataset, JobRequest, StoredModel
@@ -17,12 +18,18 @@ from service.resources import Dataset, JobRequest, StoredModel
 class Execution:
     def __init__(self, request: JobRequest, models: Sequence[StoredModel], dataset: Dataset) -> None:
         self._method, self._models, self._dataset = request.analysis, models, dataset
+        self._expected = request.expected
         infos, names = [model.info for model in models], [model.name for model in models]
         self._study = Study(models=infos, names=names, table=dataset.info, roles=request.roles)
 
     def check(self) -> None:
         """Refuse what stored metadata shows to be wrong."""
         self._method.check(self._study)
+        models = {model.id: model for model in self._models}
+        for id, known in self._expected.items():
+            if id not in models:
+                raise InvalidRequest(f"`expected` names {id!r}, which is not among `model_ids`.", "expected")
+            known.check(models[id].info, self._study.table)
 
     def run(self, workers: Workers, ticket: Ticket) -> bytes:
         """The result as JSON. The stages run on this thread, and their parts on the workers."""
@@ -39,7 +46,16 @@ class Execution:
             ticket.total += len(parts)
             return workers.run([task(part) for part in parts], ticket)
 
+        if self._expected:
+            run_stage(self._verifications())
         return to_json(drive(self._method.stages(self._study), run_stage))
+
+    def _verifications(self) -> list[Part]:
+        return [
+            Part(position, partial(self._expected[model.id].verify, model.name))
+            for position, model in enumerate(self._models)
+            if model.id in self._expected
+        ]
 
     def _setting(self, model: StoredModel | None, study: bytes) -> Setting:
         key = self._dataset.file + self._study.roles.model_dump_json()

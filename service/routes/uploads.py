@@ -8,11 +8,10 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from explain.models.files.hints import ModelHints
 from explain.tables.reading import Reading
 from service.core import Service
 from service.openapi import form_body, json_body, request_body
-from service.resources import Dataset, Page, StoredModel
+from service.resources import Dataset, ModelForm, Page, StoredModel
 from service.routes.bodies import media_type, receive_form, receive_whole
 from service.routes.common import ByName, IdempotencyKey, PathId, TheService, json_response, location, problems
 from service.schemas import Naming, Records, parse_form
@@ -49,13 +48,14 @@ async def _receive(
     status_code=201,
     response_model=StoredModel,
     responses=REFUSALS,
-    openapi_extra=request_body(form_body(ModelHints)),
+    openapi_extra=request_body(form_body(ModelForm)),
 )
 async def upload_model(request: Request, service: TheService, idempotency_key: IdempotencyKey = None) -> Response:
     """Takes a skops file, or a native XGBoost or LightGBM file. For a pickle, first run `explain convert`."""
     async with _staged(service) as path:
         file, fields = await _receive(request, service, path, idempotency_key)
-        model = await run_in_threadpool(service.uploads.add_model, file, parse_form(ModelHints, fields))
+        form = parse_form(ModelForm, fields)
+        model = await run_in_threadpool(service.uploads.add_model, file, form.hints, form.cases)
     return json_response(model, 201, location(request, model.id))
 
 

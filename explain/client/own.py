@@ -1,0 +1,67 @@
+"""The user's own models and frames: as files to send, and as predictions for the server to reproduce."""
+
+import io
+import json
+from collections.abc import Collection
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explain.analysis.reproduction import KnownCases, KnownRows
+from explain.errors import InvalidRequest, PredictionFailed
+from explain.models.matching import feature_columns
+from explain.models.model import Model
+from explain.models.outputs import checked, respond
+from explain.tables.table import Table
+
+N_ROWS = 20
+
+
+def as_parquet(frame: pd.DataFrame) -> bytes:
+    """The table that an Explainer would make of the frame: names as text, no index, and no column of mixed objects."""
+    table, file = Table.from_frame(frame), io.BytesIO()
+    columns = pd.DataFrame({name: table.column(name) for name in table.info.names}, copy=False)
+    columns.to_parquet(file, index=False)
+    return file.getvalue()
+
+
+def few_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy of evenly spread rows, under their positions."""
+    rows = np.unique(np.linspace(0, len(frame) - 1, min(N_ROWS, len(frame))).astype(int))
+    return frame.take(rows).set_axis(rows).rename(columns=str).copy()
+
+
+def known_cases(model: Model, sample: pd.DataFrame) -> KnownCases:
+    features = _features(model, few_rows(sample), ())
+    features = features[~features.isin([np.inf, -np.inf]).any(axis=1)]  # JSON has no infinity
+    if features.empty:
+        raise InvalidRequest("The sample's rows hold infinite values, which cannot be sent. Give other rows.", "sample")
+    cells = features.astype(object).where(features.notna(), None).to_dict("records")
+    return KnownCases(records=json.loads(json.dumps(cells, default=_plain)), predictions=_predict(model, features))
+
+
+def known_rows(model: Model, rows: pd.DataFrame, reserved: Collection[str]) -> KnownRows | None:
+    """None if the model cannot take the rows as they stand, as when the server must first restore their types."""
+    try:
+        return KnownRows(rows=rows.index.tolist(), predictions=_predict(model, _features(model, rows, reserved)))
+    except PredictionFailed:
+        return None
+
+
+def _features(model: Model, rows: pd.DataFrame, reserved: Collection[str]) -> pd.DataFrame:
+    return rows[feature_columns(model.info, Table.from_frame(rows).info, reserved)]
+
+
+def _predict(model: Model, features: pd.DataFrame) -> Any:
+    """By the estimator's own method, on the values as the user holds them."""
+    with model.running():
+        answers = respond(model.estimator, model.info.scale, model.complete(features.copy()))
+    return checked(answers, len(features), len(model.info.outputs)).tolist()
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, date):
+        return cell.isoformat()
+    return cell.item() if isinstance(cell, np.generic) else str(cell)

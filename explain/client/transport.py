@@ -1,0 +1,77 @@
+"""Requests that are safe to repeat, and the server's problems as exceptions."""
+
+import random
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+import httpx
+
+from explain import errors
+from explain.errors import ExplainError
+
+PASSING = (429, 502, 503, 504)
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0
+
+_KINDS = {
+    kind.code: kind for kind in vars(errors).values() if isinstance(kind, type) and ExplainError in kind.__bases__
+}
+
+
+class ServiceError(ExplainError):
+    """A problem that only a service can have. `problem` is the ending of its type, such as `not-found`."""
+
+    def __init__(self, message: str, field: str | None = None, problem: str = "error") -> None:
+        super().__init__(message, field)
+        self.problem = problem
+
+
+def error_of(problem: Mapping[str, Any]) -> ExplainError:
+    code, faults = problem["type"].rpartition(":")[2], problem.get("errors")
+    field = unquote(faults[0]["pointer"]).removeprefix("#").strip("/").replace("/", ".") if faults else None
+    return _KINDS[code](problem["detail"], field) if code in _KINDS else ServiceError(problem["detail"], field, code)
+
+
+class Transport:
+    def __init__(self, http: httpx.Client, retries: int) -> None:
+        self.http, self._retries = http, retries
+
+    def send(self, verb: str, path: str, *, wait: float = 0, **request: Any) -> httpx.Response:
+        """The successful response. Every try carries the same key, so that nothing is made twice."""
+        headers = {"Prefer": f"wait={wait:.3f}"} if wait else {}
+        if verb == "POST":
+            headers["Idempotency-Key"] = str(uuid.uuid4())
+        for attempt in range(self._retries + 1):
+            pause = min(FIRST_PAUSE * 2**attempt, LONGEST_PAUSE) * random.uniform(0.75, 1)
+            try:
+                response = self.http.request(verb, path, headers=headers, **request)
+            except httpx.TransportError as error:
+                message = f"The service did not answer ({error!r}). Check that it runs at {self._address}."
+                failure: ExplainError = ServiceError(message, problem="unreachable")
+            else:
+                # An earlier try may have deleted it, and only its answer was lost.
+                if response.is_success or (verb == "DELETE" and attempt and response.status_code == 404):
+                    return response
+                failure = self._refusal(response)
+                if response.status_code not in PASSING:
+                    break
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    pause = min(int(asked), LONGEST_PAUSE)
+            if attempt < self._retries:
+                time.sleep(pause)
+        raise failure
+
+    @property
+    def _address(self) -> httpx.URL:
+        return self.http.base_url.copy_with(userinfo=b"")
+
+    def _refusal(self, response: httpx.Response) -> ExplainError:
+        if response.headers.get("Content-Type", "").startswith("application/problem+json"):
+            return error_of(response.json())
+        return ServiceError(
+            f"{self._address} answered {response.status_code} {response.reason_phrase}, and not as the service does. "
+            "Check the address, and any proxy before it.",
+            problem="bad-response",
+        )
