@@ -51,46 +51,56 @@ def summed_curves(grids: Mapping[str, Sequence[Cell]], rows: Grouped, workspace:
 
 @dataclass(frozen=True)
 class CloseUp:
-    """Whole curves of a few rows. Lists have an item for each feature."""
+    """What the whole curves of a few rows show about one feature."""
 
     predictions: Floats
-    """`[case, output]`."""
-    values: list[list[Cell]]
+    """`[case, output]`, with the feature unmoved."""
+    values: list[Cell]
     """The cases' own values."""
-    ice: list[Floats]
+    ice: Floats
     """`[case, grid point, output]`."""
-    totals: list[Floats]
+    totals: Floats
     """As from `summed_curves`, for the sampled rows."""
-    spreads: list[Floats]
+    spread: Floats
     """`[grid point, output]`: the variance of the weighted mean of the sampled rows' curves."""
-    disagreeing: list[str]
-    """The features along which the sampled rows' curves are unlike their mean."""
+    disagrees: bool
+    """Whether the sampled rows' curves are unlike their mean."""
 
 
-def close_up(
+def close_ups(
     grids: Mapping[str, Sequence[Cell]],
     rows: Grouped,
     ice_rows: Sequence[int],
     records: Sequence[Record] | None,
     centered: bool,
     workspace: Workspace,
-) -> CloseUp:
+) -> list[CloseUp]:
     bound, extended, encoded = workspace.bound, workspace.outputs.extended, Grids.encode(grids, rows.sample, workspace)
-    shown = encode_cases(workspace, ice_rows, records)
-    blocks = list(bound.engine.blocks(np.vstack([shown, bound.rows(rows.sample.rows)]), encoded.donors, encoded.swaps))
+    cases, shown = _with_cases(rows.sample.rows, ice_rows, records, workspace)
+    predictions = extended(bound.predict(cases[shown])) if len(shown) else np.empty((0, len(workspace.outputs.names)))
+    blocks = list(bound.engine.blocks(cases, encoded.donors, encoded.swaps))
     shares, weights, n_rows = rows.sample.shares, rows.weights, len(rows.sample)
-    ice, totals, spreads, disagreeing = [], [], [], []
-    for index, feature in enumerate(grids):
+
+    def close_up(index: int, feature: str) -> CloseUp:
         margins = np.concatenate([margins[index] for _, margins in blocks])
-        if curves_disagree(margins[len(shown) :], shares, workspace):
-            disagreeing.append(feature)
+        disagrees = curves_disagree(margins[:n_rows], shares, workspace)
         curves = extended(bound.engine.link.respond(margins))
         curves = curves - curves[:, :1] if centered else curves
-        sampled = curves[len(shown) :]
-        ice.append(curves[: len(shown)].copy())
-        totals.append(np.tensordot(weights.T, sampled, axes=1))
+        sampled = curves[:n_rows]
         deviations = sampled - np.tensordot(shares, sampled, axes=1)
-        spreads.append(np.tensordot(shares**2, deviations**2, axes=1) * n_rows / max(1, n_rows - 1))
-    predictions = extended(bound.predict(shown)) if len(shown) else np.empty((0, len(workspace.outputs.names)))
-    values = [case_values(workspace, feature, ice_rows, records) for feature in grids]
-    return CloseUp(predictions, values, ice, totals, spreads, disagreeing)
+        spread = np.tensordot(shares**2, deviations**2, axes=1) * n_rows / max(1, n_rows - 1)
+        values = case_values(workspace, feature, ice_rows, records)
+        return CloseUp(predictions, values, curves[shown], np.tensordot(weights.T, sampled, axes=1), spread, disagrees)
+
+    return [close_up(index, feature) for index, feature in enumerate(grids)]
+
+
+def _with_cases(
+    rows: Ints, ice_rows: Sequence[int], records: Sequence[Record] | None, workspace: Workspace
+) -> tuple[Floats, Ints]:
+    """The rows encoded, then the cases that are not among them; and each case's position."""
+    if records:
+        cases = np.vstack([workspace.bound.rows(rows), encode_cases(workspace, (), records)])
+        return cases, np.arange(len(rows), len(cases))
+    positions = {row: position for position, row in enumerate(dict.fromkeys([*rows.tolist(), *ice_rows]))}
+    return workspace.bound.rows(np.array(list(positions))), np.array([positions[row] for row in ice_rows], np.int64)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import ConfigDict, Field
 
 from explain.analysis.axes import MAX_GRID_SIZE, Axis, GridMethod, shared_axes
 from explain.analysis.cases import MAX_CASES, Records, Rows, check_cases
-from explain.analysis.curves import CloseUp, Grouped, close_up, summed_curves
+from explain.analysis.curves import CloseUp, Grouped, close_ups, summed_curves
 from explain.analysis.disagreement import disagreement_notes
 from explain.analysis.display.choice import MOST_SERIES, Choice, Offer
 from explain.analysis.display.effects import Curve, Effects
@@ -191,45 +192,51 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         rows = Grouped(sample, groups.members, len(groups.labels))
         near, far = rows[order[:N_BAND_ROWS]], rows[np.sort(order[N_BAND_ROWS:])]
 
-        def parts(brief: Brief) -> list[Part]:
-            if not (grids := {feature: axes[feature].grid for feature in brief.plan.axes}):
-                return []
-            blocks = divide(len(far.sample), brief.cost * sum(map(len, grids.values())))
-            works: list[partial[Any]] = [partial(close_up, grids, near, ice_rows, self.records, self.centered)]
-            return [Part(brief.index, w) for w in (*works, *(partial(summed_curves, grids, far[b]) for b in blocks))]
+        def near_parts(brief: Brief) -> list[Part]:
+            """These rows are few, so their work is shared out by feature."""
+            grids = [(feature, axes[feature].grid) for feature in brief.plan.axes]
+            cost = brief.cost * len(near.sample) * sum(len(grid) for _, grid in grids) / max(1, len(grids))
+            asked = near, ice_rows, self.records, self.centered
+            return [Part(brief.index, partial(close_ups, dict(grids[b]), *asked)) for b in divide(len(grids), cost, 2)]
 
-        answers = yield from together([parts(brief) for brief in briefs])
+        def far_parts(brief: Brief) -> list[Part]:
+            grids = {feature: axes[feature].grid for feature in brief.plan.axes}
+            blocks = divide(len(far.sample), brief.cost * sum(map(len, grids.values()))) if grids else []
+            return [Part(brief.index, partial(summed_curves, grids, far[block])) for block in blocks]
+
+        answers = yield from together([parts(brief) for parts in (near_parts, far_parts) for brief in briefs])
+        close, sums = [list(chain(*found)) for found in answers[: len(briefs)]], answers[len(briefs) :]
         models = [
             ModelEffects(
                 **brief.entry,
                 ice_rows=ice_rows,
                 predictions=brief.outputs.by_name(found[0].predictions) if found else {},
-                effects=list(self._effects(brief, axes, rows, found[0], found[1:])) if found else [],
+                effects=list(self._effects(brief, axes, rows, found, summed)),
             )
-            for brief, found in zip(briefs, answers, strict=True)
+            for brief, found, summed in zip(briefs, close, sums, strict=True)
         ]
         notes = self.grid_notes(axes) + tie_notes(briefs, ([name] for name in axes))
-        for brief, found in zip(briefs, answers, strict=True):
-            notes += disagreement_notes(brief, found[0].disagreeing if found else [])
+        for brief, found in zip(briefs, close, strict=True):
+            notes += disagreement_notes(brief, list(compress(brief.plan.axes, (one.disagrees for one in found))))
         return PartialDependenceResult(**self.header(study, sample, briefs, notes), models=models)
 
     def _effects(
-        self, brief: Brief, axes: dict[str, Axis], rows: Grouped, near: CloseUp, far: list[list[Floats]]
+        self, brief: Brief, axes: dict[str, Axis], rows: Grouped, close: list[CloseUp], far: list[list[Floats]]
     ) -> Iterator[Effect]:
         by_name, groups, n_rows = brief.outputs.by_name, brief.plan.groups, len(rows.sample)
         weights, counts = np.bincount(rows.members, rows.sample.weights), np.bincount(rows.members)
-        for index, feature in enumerate(brief.plan.axes):
-            totals = near.totals[index] + sum(block[index] for block in far)
+        for index, (feature, near) in enumerate(zip(brief.plan.axes, close, strict=True)):
+            totals = near.totals + sum(block[index] for block in far)
             totals = totals - totals[:, :1] if self.centered else totals
             average = totals.sum(axis=0) / weights.sum()
-            margin = Z_95 * np.sqrt(near.spreads[index] * min(1, N_BAND_ROWS / n_rows))
+            margin = Z_95 * np.sqrt(near.spread * min(1, N_BAND_ROWS / n_rows))
             yield Effect(
                 feature=feature,
                 **vars(axes[feature]),
                 average=by_name(average),
                 interval=by_name(np.stack([average - margin, average + margin], axis=1)),
-                ice=by_name(near.ice[index]),
-                ice_values=near.values[index],
+                ice=by_name(near.ice),
+                ice_values=near.values,
                 groups=[
                     GroupAverage(
                         label=label, value=groups.values[g], n_rows=counts[g], average=by_name(totals[g] / weights[g])
