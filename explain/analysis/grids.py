@@ -63,7 +63,8 @@ class Tally:
     def quantiles(self, shares: Floats) -> np.ndarray:
         """Values from the data, so that a row of weight 2 acts as two rows."""
         reach = np.cumsum(self.weights)
-        return self.values[np.searchsorted(reach, shares * reach[-1] * (1 - 1e-12))]
+        # The last value's weight may be lost in rounding.
+        return self.values[np.where(shares < 1, np.searchsorted(reach, shares * reach[-1] * (1 - 1e-12)), -1)]
 
     def grid(self, size: int, spacing: GridType, percentiles: tuple[float, float]) -> list[Cell]:
         if not self.is_ordered:
@@ -145,7 +146,8 @@ def _ordered(values: Any, kind: FeatureType) -> np.ndarray:
     if kind == "date":
         return pd.DatetimeIndex(values).tz_localize(None).to_numpy()
     array = np.asarray(values)
-    return array if array.dtype.kind == "f" else array.astype(np.int64 if array.dtype.kind in "iu" else np.float64)
+    fits = array.dtype.kind in "iu" and array.max(initial=0) <= np.iinfo(np.int64).max
+    return array if array.dtype.kind == "f" else array.astype(np.int64 if fits else np.float64)
 
 
 def _time_step(dates: np.ndarray) -> np.timedelta64:

@@ -80,11 +80,11 @@ def _tame(numbers: Floats, n_bins: int) -> Ints:
 
 
 def _shared_by_edges(numbers: Floats, weights: Floats, edges: Floats) -> Floats:
-    if not len(edges):
-        return np.empty(0)
-    along, below = np.modf(np.interp(numbers, edges, np.arange(len(edges))))
-    sides = np.concatenate([below, below + 1]).astype(np.int64)
-    return np.bincount(sides, np.concatenate([weights * (1 - along), weights * along]))[:-1].astype(np.float64)
+    above = np.searchsorted(edges, numbers)
+    below = np.maximum(above - 1, 0)
+    along = np.divide(numbers - edges[below], edges[above] - edges[below], out=np.ones(len(above)), where=above > 0)
+    shares = np.concatenate([weights * (1 - along), weights * along])
+    return np.bincount(np.concatenate([below, above]), shares, len(edges)).astype(np.float64)
 
 
 class Likeness:

@@ -10,7 +10,7 @@ from explain.analysis.outputs import Outputs
 from explain.errors import Mismatch, listed
 from explain.tables.info import ColumnInfo
 from explain.tables.table import Table
-from explain.values import Floats, Ints
+from explain.values import LARGEST, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,9 @@ def read_truth(table: Table, target: str, outputs: Outputs) -> Truth:
         ranks = class_positions(table, target, outputs.class_order)
         return Truth(np.interp(ranks, np.arange(len(outputs.class_order)), outputs.rank_values), outputs)
     observed = table.column(target).to_numpy(np.float64, na_value=np.nan)
-    if np.isinf(observed).any():
-        raise Mismatch(f"The target {target!r} is infinite in row {np.isinf(observed).argmax()}.", "target")
+    if (is_wild := np.abs(observed) > LARGEST).any():
+        message = f"The target {target!r} is infinite, or beyond {LARGEST:g}, in row {is_wild.argmax()}."
+        raise Mismatch(f"{message} Correct it, or leave it missing.", "target")
     return Truth(observed, outputs)
 
 

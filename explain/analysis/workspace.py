@@ -11,7 +11,7 @@ from explain.analysis.study import Study
 from explain.analysis.truth import Truth, read_truth
 from explain.errors import InvalidRequest
 from explain.tables.table import Table
-from explain.values import Floats
+from explain.values import LARGEST, Floats
 
 if TYPE_CHECKING:
     from explain.engines.bound import BoundModel
@@ -61,6 +61,8 @@ class Workspace:
         if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
             message = f"Weights must be finite and not negative, but row {bad[0]} has {weights[bad[0]]:g}."
             raise InvalidRequest(message, "weights")
+        if weights.any() and not 1 / LARGEST <= weights.max() <= LARGEST:
+            raise InvalidRequest(f"The largest weight is {weights.max():g}. Divide all of them by that.", "weights")
         return weights
 
     @cached_property

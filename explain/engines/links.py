@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from explain.models.info import LinkName
+from explain.models.outputs import bounded
 from explain.values import Floats
 
 
@@ -25,6 +26,11 @@ def sigmoid(margins: Floats) -> Floats:
         return 1 / (1 + np.exp(-margins))
 
 
+def exponential(margins: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return bounded(np.exp(margins))
+
+
 def with_complement(probabilities: Floats) -> Floats:
     return np.concatenate([1 - probabilities, probabilities], axis=-1)
 
@@ -38,7 +44,7 @@ def softmax(margins: Floats) -> Floats:
 
 
 IDENTITY = Link(lambda margins: margins, "identity")
-LOG = Link(np.exp, "log")
+LOG = Link(exponential, "log")
 LOGIT = Link(lambda margins: with_complement(sigmoid(margins)), "logit")
 # A regressor of shares has the one output.
 SHARE = Link(sigmoid)

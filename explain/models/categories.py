@@ -77,8 +77,8 @@ def _restore(pieces: list[bytes], cells: list[Any]) -> list[str]:
         if not fitting or (len(fitting) > 1 and (len(fitting) != n_places or levels != sorted(levels))):
             raise Mismatch(
                 "This release of XGBoost cuts off levels that are not ASCII, and the dataset does not show which "
-                f"come after {listed(levels[-3:]) or 'the start'}. Give rows of every level, or fit the model with "
-                "XGBoost 3.4 or later."
+                f"come after {listed(levels[-3:]) or 'the start'}. Give rows of every level, upload the model with "
+                "`levels`, or fit it with XGBoost 3.4 or later."
             )
         levels.append(fitting[0])
         spare.remove(fitting[0])

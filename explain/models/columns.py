@@ -16,6 +16,8 @@ from explain.values import Cell, Note
 
 Kind = Literal["number", "integer", "boolean", "date", "category"]
 
+_N_TELLING_CELLS = 10
+
 
 class BoundColumn(ABC):
     name: str
@@ -103,7 +105,7 @@ def _number_kind(numbers: pd.Series, expected: Expectation) -> Kind:
     if numbers.dtype.kind in "iu":
         return "integer"
     # pandas holds whole numbers with gaps as floats.
-    is_whole = numbers.hasnans and numbers.count() > 0 and bool((numbers.dropna() % 1 == 0).all())
+    is_whole = numbers.hasnans and numbers.count() > 0 and bool((numbers.dropna().astype(np.float64) % 1 == 0).all())
     return "integer" if is_whole else "number"
 
 
@@ -194,7 +196,9 @@ class LevelColumn(BoundColumn):
         examples = listed(sorted(unseen, key=lambda cell: -unseen[cell]), 5)
         # Names and ticket numbers are mostly new in any new rows, and the model has met that in training.
         is_identifier = 2 * len(unseen) > n_unseen and len(self._known) > (100 if n_unseen == n_present else 20)
-        if 2 * n_unseen > n_present and not is_identifier:
+        # Among a handful of cells, most may be new by chance.
+        is_telling = n_unseen == n_present or n_unseen >= _N_TELLING_CELLS
+        if 2 * n_unseen > n_present and is_telling and not is_identifier:
             raise Mismatch(
                 f"In {n_unseen:,} of {n_present:,} rows, {self.name!r} holds values that the model does not know, "
                 f"such as {examples}. It knows {listed(self._known, 5)}. Write the column as it was in training."

@@ -1,5 +1,6 @@
 """A live model: what it expects, and its predictions in one shape."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ import pandas as pd
 from explain.errors import ExplainError, PredictionFailed, UnusableModel, listed
 from explain.models import outputs
 from explain.models.expectations import Expectation, Expectations
-from explain.models.files.boosters import adapt, is_booster
+from explain.models.files.hinted import with_levels, with_names
+from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.functions import FunctionRegressor, dressed
 from explain.models.hashing import content_hash
 from explain.models.info import ModelInfo
@@ -26,7 +28,14 @@ _LIBRARIES = {"sklearn": "scikit-learn", "xgboost": "xgboost", "lightgbm": "ligh
 class Model:
     """Made by `of` or `of_function`. Threads may share one."""
 
-    def __init__(self, estimator: Any, names: list[str] | None, expectations: Expectations, hash: str) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        names: list[str] | None,
+        expectations: Expectations,
+        hash: str,
+        hints: ModelHints = NO_HINTS,
+    ) -> None:
         import sklearn
 
         self.estimator = estimator
@@ -36,9 +45,9 @@ class Model:
         """The positions of its features among the columns that it was fitted on. It drops the others."""
         self.n_columns = len(expectations.found)
         features = None if names is None else [names[position] for position in self.needed]
-        self.labels = pd.Index(features or range(len(self.needed)))
+        self.info = with_names(_describe(self.chain, features, len(self.needed), hash), self.chain.final, hints)
+        self.labels = pd.Index(self.info.features or range(len(self.needed)))
         """The column labels of the frames that it takes."""
-        self.info = _describe(self.chain, features, len(self.needed), hash)
         self.threshold = outputs.threshold_of(self.chain)
         """For a threshold classifier, the second class's output from which it predicts that class."""
         self._names = names
@@ -47,17 +56,20 @@ class Model:
         self._container = sklearn.get_config()["transform_output"]
 
     @classmethod
-    def of(cls, estimator: Any, hash: str | None = None, sample: pd.DataFrame | None = None) -> Self:
+    def of(
+        cls, estimator: Any, hash: str | None = None, sample: pd.DataFrame | None = None, hints: ModelHints = NO_HINTS
+    ) -> Self:
         """A fitted classifier or regressor with scikit-learn's interface, or a bare Booster.
 
         If it starts with a class of the user's own that records no column names, it takes frames like `sample`.
         """
-        if is_booster(estimator):
-            estimator = adapt(estimator)
+        if isinstance(estimator, type):
+            raise UnusableModel(f"{estimator.__name__} is a class. Make a model of it, and call its fit method first.")
         with quietly():
+            estimator = with_levels(estimator, hints)
             outputs.require_predictor(unwrap(estimator))
             own = tamed(estimator)
-            return cls(own, *_inputs(own, sample), hash or content_hash(estimator))
+            return cls(own, *_inputs(own, sample), hash or content_hash(estimator), hints)
 
     @classmethod
     def of_function(cls, function: Any, sample: pd.DataFrame) -> Self:
@@ -85,6 +97,12 @@ class Model:
         try:
             return self.finish(self.complete(frame), self.chain.steps)
         except PredictionFailed as error:
+            endless = frame.columns[frame.isin([np.inf, -np.inf]).any()].tolist()
+            if endless and re.search(r"\binf", str(error)):
+                raise PredictionFailed(
+                    f"The model cannot predict rows with infinite values, which occur in {listed(endless)}. "
+                    "Replace or drop them as in training."
+                ) from error
             if not (gappy := frame.columns[frame.isna().any()].tolist()) or "nan" not in str(error).lower():
                 raise
             raise PredictionFailed(
@@ -131,7 +149,7 @@ class Model:
         for wrapper in reversed(self.chain.wrapped_in("TransformedTargetRegressor") if values.size else []):
             with self.running():
                 inverted = wrapper.transformer_.inverse_transform(values.reshape(-1, 1))
-                values = np.asarray(inverted, dtype=np.float64).reshape(values.shape)
+                values = outputs.bounded(np.asarray(inverted, dtype=np.float64).reshape(values.shape))
         return values
 
     @contextmanager

@@ -9,7 +9,7 @@ from explain.errors import PredictionFailed, UnusableModel
 from explain.models.files.boosters import OBJECTIVE_LINKS
 from explain.models.info import LinkName, Scale
 from explain.models.steps import THRESHOLDED, Chain, known_type, library, unwrap
-from explain.values import Floats
+from explain.values import LARGEST, Floats
 
 _LOG_ODDS = {
     *("LogisticRegression", "LogisticRegressionCV", "MLPClassifier"),
@@ -160,10 +160,13 @@ def checked(outputs: Floats, n_rows: int, n_outputs: int) -> Floats:
             f"The model answered {n_rows:,} rows with an array of shape {outputs.shape}. "
             f"It must give {n_outputs} for each row: one target's value, or one number for each class."
         )
-    if not np.isfinite(outputs).all():
-        n_bad = int((~np.isfinite(outputs)).any(axis=1).sum())
+    return bounded(outputs)
+
+
+def bounded(predictions: Floats) -> Floats:
+    if not -LARGEST <= predictions.min(initial=0) <= predictions.max(initial=0) <= LARGEST:
         raise PredictionFailed(
-            f"The model predicted NaN or infinity for {n_bad:,} of {n_rows:,} rows. "
-            "Look for missing values, or values outside the range that it can take."
+            f"The model predicted NaN or infinity, or a number beyond {LARGEST:g}. Look for missing values, or wild "
+            "ones outside the range that it can take, in the dataset and in any grid or records."
         )
-    return outputs
+    return predictions

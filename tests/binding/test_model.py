@@ -138,7 +138,7 @@ def test_what_cannot_be_explained_is_refused_with_the_cause(estimator, target, c
 
 def test_an_error_or_an_infinite_prediction_is_a_failure_with_its_cause():
     model = Model.of(fitted(linear_model.PoissonRegressor(), X, SPEND))
-    with pytest.raises(PredictionFailed, match=r"ValueError.*NaN"):
+    with pytest.raises(PredictionFailed, match="missing values, which occur in 'age'"):
         model.predict(X.assign(age=np.nan))
     with pytest.raises(PredictionFailed, match="infinity for 200 of 200 rows"):
         model.predict(X.assign(income=1e300))

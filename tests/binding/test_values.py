@@ -95,8 +95,15 @@ def test_a_few_unseen_levels_are_noted_and_may_be_asked_for():
 
 
 def test_a_column_that_mostly_fails_to_match_is_refused_with_examples():
-    with pytest.raises(Mismatch, match=r"2 of 3 rows.*'Alabama'.*knows 'AL', 'NY'"):
-        bound(knowing(["AL", "NY"]), column(["Alabama", "Alabama", "NY"]))
+    with pytest.raises(Mismatch, match=r"10 of 15 rows.*'Alabama'.*knows 'AL', 'NY'"):
+        bound(knowing(["AL", "NY"]), column(["Alabama", "Alabama", "NY"] * 5))
+
+
+def test_a_handful_of_rows_is_refused_only_if_none_matches():
+    data = column(["WY", "WY", "NY"])
+    assert assert_predicts(knowing(["AL", "NY"]), data, data).notes
+    with pytest.raises(Mismatch, match="2 of 2 rows"):
+        bound(knowing(["AL", "NY"]), data[:2])
 
 
 def test_identifiers_are_expected_to_be_new():

@@ -4,10 +4,9 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from explain.errors import UnusableModel
+from explain.errors import ExplainError, UnusableModel
 from explain.models.files import boosters
 from explain.models.files.archive import check_unpacked_size, damage_refused, is_archive
-from explain.models.files.hinted import hinted_model
 from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.model import Model
 from explain.models.quiet import quietly
@@ -24,7 +23,16 @@ _CONVERT = (
 def load_model(path: Path, hints: ModelHints = NO_HINTS) -> Model:
     """Check and load a skops file or a native XGBoost or LightGBM file."""
     with damage_refused(), quietly():
-        return hinted_model(_read(path, hints), hints, _hash(path, hints))
+        estimator, hash = _read(path, hints), _hash(path, hints)
+    try:
+        return Model.of(estimator, hash, hints=hints)
+    except (ExplainError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnusableModel(
+            f"The file's {type(estimator).__name__} has parts that could not be understood ({type(error).__name__}). "
+            "Check that it is fitted, and predicts where it was saved. If so, please report this fault."
+        ) from error
 
 
 def _read(path: Path, hints: ModelHints) -> Any:
