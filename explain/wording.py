@@ -74,6 +74,13 @@ def _place(value: Cell, figures: int, comma: str) -> str:
     return text.rstrip("0").removesuffix(".") if "." in text and "e" not in text else text
 
 
+def milestones(grid: Sequence[Cell], most: int) -> list[int]:
+    """The positions of a few evenly spread points of an ordered grid, and of its point for missing values."""
+    present = [at for at, value in enumerate(grid) if value is not None]
+    steps = {round(step * (len(present) - 1) / (most - 1)) for step in range(most)}
+    return [at for step, at in enumerate(present) if step in steps] + [at for at, v in enumerate(grid) if v is None]
+
+
 def joined(words: Iterable[str], most: int = 6) -> str:
     """Such as `a, b and c`."""
     items = list(words)

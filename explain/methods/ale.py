@@ -22,6 +22,7 @@ from explain.values import Cell, Floats, Note, Value
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 # A row is predicted at up to three points of each feature's grid, and without the value.
 N_STOPS = 4
@@ -68,6 +69,9 @@ class AleResult(Result):
             "effects). Trust this over partial dependence where features are closely tied."
         )
         return self._shown().figures(choice, "How predictions change, near the data", caption)
+
+    def digest(self) -> "list[Listing]":
+        return self._shown().digest("local effects")
 
     def _shown(self) -> Effects:
         curves = [

@@ -16,10 +16,11 @@ from explain.analysis.scales import ScaledEntry, ScaleOption, scale_name, scaled
 from explain.analysis.study import Study
 from explain.analysis.ties import tie_notes
 from explain.values import Value
-from explain.wording import joined, percent
+from explain.wording import joined, number, percent
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 
 class Interaction(Value):
@@ -46,6 +47,21 @@ class ModelInteractions(ScaledEntry):
     @property
     def is_additive(self) -> bool:
         return all(h2 < 1e-8 for row in self.overall for h2 in row.h2.values())
+
+    def digest(self) -> "list[Listing]":
+        from explain.views.page import Listing
+
+        def row(name: str, one: Interaction) -> list[str]:
+            outputs = Choice().outputs(one.h2)
+            h2, strength = (fmean(values[output] for output in outputs) for values in (one.h2, one.strength))
+            return [name, percent(h2), number(strength)]
+
+        features = [row(one.feature, one) for one in self.overall]
+        pairs = [row(" × ".join(one.features), one) for one in self.pairs]
+        return [
+            Listing(f"Each feature with all the others, in {self.name}", ["Feature", "H²", "Typical shift"], features),
+            Listing(f"Pairs in {self.name}", ["Pair", "H²", "Typical shift"], pairs),
+        ]
 
     def finding(self) -> str:
         if self.is_additive:
@@ -76,6 +92,9 @@ class InteractionsResult(Result):
 
     def findings(self) -> list[str]:
         return [model.finding() for model in self.models]
+
+    def digest(self) -> "list[Listing]":
+        return [one for model in self.models if not model.is_additive for one in model.digest()]
 
     def figures(self, choice: Choice) -> "list[Figure]":
         overall, pairs, chosen = [], [], choice.among(self.models)

@@ -30,6 +30,7 @@ from explain.values import Cell, Floats, Value
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 MAX_ICE_POINTS = 20_000_000
 # The band needs whole curves, which cost more than their mean. This many give its width to within a few percent.
@@ -95,6 +96,9 @@ class PartialDependenceResult(Result):
         caption = "The average prediction if every row had that value of the feature (partial dependence)."
         caption += " Every curve starts at 0." * self.provenance.options["centered"]
         return [*shown.figures(choice, title, caption), *shown.cases(choice)]
+
+    def digest(self) -> "list[Listing]":
+        return self._shown().digest("partial dependence")
 
     def offer(self) -> Offer:
         return self._shown().offer

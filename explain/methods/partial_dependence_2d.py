@@ -27,6 +27,7 @@ from explain.values import Cell, Floats, Value
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 N_DEFAULT_PAIRS = 3
 # The default pairs are found among this many features, on this many rows.
@@ -79,6 +80,9 @@ class PartialDependence2DResult(Result):
 
     def figures(self, choice: Choice) -> "list[Figure]":
         return [surface_figure(self._shown(choice), is_chosen=choice != Choice())]
+
+    def digest(self) -> "list[Listing]":
+        return [one.listing() for one in self._shown(Choice())]
 
     def _shown(self, choice: Choice) -> list[ShownSurface]:
         averages = [one.average for model in self.models for one in model.effects]

@@ -25,6 +25,7 @@ from explain.values import Cell, Note, Value
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
 
 MAX_VALUES = 10_000_000
 MAX_BACKGROUND_CELLS = 50_000_000
@@ -93,6 +94,9 @@ class ShapResult(Result):
 
     def figures(self, choice: Choice) -> "list[Figure]":
         return shares.figures(choice.among(self.models), choice, self.provenance.target)
+
+    def digest(self) -> "list[Listing]":
+        return [one for model in self.models for one in shares.digest(model, self.provenance.target)]
 
     def offer(self) -> Offer:
         return reduce(or_, (Offer(model.features, [model.name], list(model.values)) for model in self.models))

@@ -10,14 +10,16 @@ import numpy as np
 from explain.analysis.display.choice import MOST_SERIES, Choice, Offer, of_many, quantity
 from explain.analysis.grids import FeatureType
 from explain.values import Cell
-from explain.wording import capitalized, cell, joined, number, points
+from explain.wording import capitalized, cell, column, joined, milestones, number, points
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
     from explain.views.pieces import Series, Span, Spec
 
 MOST_FEATURES = 12
 MOST_CASES = 100
+MOST_POINTS = 10
 N_FINDINGS = 3
 
 K = TypeVar("K", bound=Hashable)
@@ -124,6 +126,20 @@ class Effects:
             "Lines that are not parallel mean that the effect depends on other features."
         )
         return [Figure(f"Single cases along {curves[0].feature}", caption, panels)]
+
+    def digest(self, kind: str) -> "list[Listing]":
+        """Each panel as a table, with a column for each of its lines."""
+        from explain.views.page import Listing
+
+        curves, listings = self.chosen(Choice()), []
+        is_cut = len({curve.feature for curve in curves}) < len(self.features)
+        for traces in _grouped(self._traces(curves)[0], lambda t: (t.curve.feature, t.subtitle, t.axis)).values():
+            first, curve = traces[0], traces[0].curve
+            title = f"{first.axis} by {curve.feature}" + f" in {first.subtitle}" * bool(first.subtitle) + f" ({kind}"
+            title += f"; feature {self.features.index(curve.feature) + 1} of {len(self.features)})" if is_cut else ")"
+            header = [curve.feature, *(trace.series.label for trace in traces)]
+            listings.append(Listing(title, header, _rows([trace.curve for trace in traces])))
+        return listings
 
     def _traces(self, curves: list[Curve]) -> "tuple[list[_Trace], str]":
         """Colour tells apart the groups if there are any, or else the classes if there are many, or else the models."""
@@ -242,6 +258,23 @@ def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def _rows(curves: list[Curve]) -> list[Sequence[str]]:
+    """A few points along a number; or every level, highest first."""
+    first = curves[0]
+    if first.has_levels:
+        shown = [first.grid[at] for at in np.argsort(np.negative(first.values), kind="stable")]
+    else:
+        shown = [first.grid[at] for at in milestones(first.grid, MOST_POINTS)]
+    found = [dict(zip(curve.grid, curve.values, strict=True)) for curve in curves]
+    ranges = [float(np.ptp(curve.values)) for curve in curves if curve.spread]
+    numbers = iter(column([values[x] for x in shown for values in found if x in values], like=ranges))
+    labels = map(cell, shown) if first.has_levels else points(shown)
+    return [
+        [label, *(next(numbers) if x in values else number(None) for values in found)]
+        for x, label in zip(shown, labels, strict=True)
+    ]
 
 
 def _known(curve: Curve) -> list[tuple[Cell, float]]:

@@ -13,6 +13,7 @@ from explain.wording import capitalized, column, joined, number, point
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
     from explain.views.pieces import Spec
 
 FEW_CASES = 6
@@ -89,6 +90,27 @@ def figures(models: Sequence[tuple[int, Shared]], choice: Choice, target: str | 
         ranked_bars("Which features move predictions most", caption, rankings, choice),
         _swarms([model for _, model in models], choice, target),
     ]
+
+
+def digest(model: Shared, target: str | None) -> "list[Listing]":
+    """As in the figures: a few cases whole, and many by their means."""
+    from explain.views.page import Listing
+
+    outputs = Choice().outputs(model.values)
+    if len(model.feature_values) > FEW_CASES:
+        moved, sizes = quantity(outputs[0] if len(outputs) == 1 else None, model.scale, target), _sizes(model, outputs)
+        rows = list(zip((bar.label for bar in sizes), column([bar.value for bar in sizes]), strict=True))
+        return [Listing(f"What moves the {moved} in {model.name}", ["Feature", "Mean shift"], rows)]
+    listings = []
+    for case in range(len(model.feature_values)):
+        output = _likeliest(model, outputs, case)
+        steps = _steps(model, output, case)
+        shifts = [step.value for step in steps]
+        usual, own = column([model.base_value[output], model.predictions[output][case]], like=shifts)
+        title = f"In {model.name}, the {quantity(output, model.scale, target)} for {_case(model, case)} is {own}"
+        rows = list(zip((step.label for step in steps), column(shifts, signed=True), strict=True))
+        listings.append(Listing(f"{title}, against {usual} on average", ["Feature", "Shift"], rows))
+    return listings
 
 
 def _case(model: Shared, case: int) -> str:

@@ -9,13 +9,15 @@ import numpy as np
 from explain.analysis.display.choice import of_many
 from explain.analysis.grids import FeatureType
 from explain.values import Cell
-from explain.wording import capitalized, cell, number, points
+from explain.wording import capitalized, cell, column, milestones, number, points
 
 if TYPE_CHECKING:
     from explain.views.chart import Figure
+    from explain.views.page import Listing
     from explain.views.pieces import Span, Spec
 
 MOST_PANELS = 12
+MOST_POINTS = 7
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,30 @@ class ShownSurface:
 
         return f"In {self.model}, the {self.quantity} runs from {told(values.argmin())}, to {told(values.argmax())}."
 
+    @property
+    def _down(self) -> int:
+        """Levels go down the side, where they have room."""
+        return max((1, 0), key=lambda side: 0 if self.is_ordered(side) else len(self.grids[side]))
+
+    def listing(self) -> "Listing":
+        from explain.views.page import Listing
+
+        sides = self._down, 1 - self._down
+        down, across = (
+            milestones(self.grids[side], MOST_POINTS) if self.is_ordered(side) else range(len(self.grids[side]))
+            for side in sides
+        )
+        (side, top), (names, heads) = (self.features[side] for side in sides), map(self.labels, sides)
+        values = np.transpose(self.values, sides)
+        rows = [[names[i], *column(values[i, across].tolist(), like=[float(np.ptp(values))])] for i in down]
+        title = f"{capitalized(self.quantity)} in {self.model}, by {side} (down) and {top} (across)"
+        return Listing(title, [side, *(heads[j] for j in across)], rows)
+
     def panel(self, domain: "Span") -> "Spec":
-        """Levels go down the side, where they have room; a number there rises upward."""
+        """A number down the side rises upward."""
         from explain.views.heat import Side, Tile, heatmap
 
-        down = max((1, 0), key=lambda side: 0 if self.is_ordered(side) else len(self.grids[side]))
+        down = self._down
         values, counts = (np.transpose(table, (down, 1 - down)) for table in (self.values, self.counts))
         order = (
             np.arange(len(values))[::-1] if self.is_ordered(down) else np.argsort(-values.mean(axis=1), kind="stable")
