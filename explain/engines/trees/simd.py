@@ -5,15 +5,14 @@ They are written in LLVM's portable vector types, which it lowers to whatever th
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from explain.compiled import inlined as inlined
+from explain.compiled import operation
 from explain.values import Floats
 
 WORD = 64
@@ -30,10 +29,6 @@ def aligned_zeros(n_lines: int, length: int) -> Floats:
     return padded[start : start + n_lines * length].reshape(n_lines, length)
 
 
-def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(function))
-
-
 def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any, width: int) -> Any:
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
     return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), width).as_pointer())
@@ -44,12 +39,12 @@ def _repeated(builder: Any, value: Any, width: int) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), width)(None))
 
 
-@_operation
+@operation
 def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-@_operation
+@operation
 def lowest_bit(_: Any, word: Any) -> Any:
     """Its position, or 64 if there is none."""
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))
@@ -68,7 +63,7 @@ def _word_comparison(predicate: str) -> Callable[..., Any]:
 
         return types.uint64(values, types.int64, types.float64), generate
 
-    return _operation(compare)
+    return operation(compare)
 
 
 # A bit for each of the `WORD` values from `at` on. NaN is neither.
@@ -76,7 +71,7 @@ at_most = _word_comparison("<=")
 above = _word_comparison(">")
 
 
-@_operation
+@operation
 def within(_: Any, values: Any, at: Any, low: Any, high: Any, missing: Any) -> Any:
     """A bit for each of `PICKS` values: whether it is in (low, high], or is NaN if `missing`. A NaN bound is open."""
 
@@ -90,7 +85,7 @@ def within(_: Any, values: Any, at: Any, low: Any, high: Any, missing: Any) -> A
     return types.uint64(values, types.int64, types.float64, types.float64, types.boolean), generate
 
 
-@_operation
+@operation
 def add_where(_: Any, sums: Any, at: Any, bits: Any, amount: Any) -> Any:
     """Adds `amount` to those of `PICKS` sums whose bit is on."""
 
@@ -104,7 +99,7 @@ def add_where(_: Any, sums: Any, at: Any, bits: Any, amount: Any) -> Any:
     return types.void(sums, types.int64, types.uint64, types.float64), generate
 
 
-@_operation
+@operation
 def can_compress(_: Any) -> Any:
     """Whether `write_positions` is a single instruction here. Elsewhere it is slower than a loop over the bits."""
 
@@ -114,7 +109,7 @@ def can_compress(_: Any) -> Any:
     return types.boolean(), generate
 
 
-@_operation
+@operation
 def write_positions(_: Any, positions: Any, at: Any, bits: Any, offset: Any) -> Any:
     """Writes `offset` plus the position of each bit that is on, and then filler, to `WORD` 16-bit places."""
 
