@@ -140,7 +140,7 @@ def test_an_error_or_an_infinite_prediction_is_a_failure_with_its_cause():
     model = Model.of(fitted(linear_model.PoissonRegressor(), X, SPEND))
     with pytest.raises(PredictionFailed, match="missing values, which occur in 'age'"):
         model.predict(X.assign(age=np.nan))
-    with pytest.raises(PredictionFailed, match="infinity for 200 of 200 rows"):
+    with pytest.raises(PredictionFailed, match="predicted NaN or infinity"):
         model.predict(X.assign(income=1e300))
 
 
@@ -265,3 +265,8 @@ def test_a_function_cannot_change_the_frame_that_it_is_given():
 def test_a_function_that_gives_neither_numbers_nor_probabilities_is_refused(function):
     with pytest.raises(UnusableModel):
         Model.of_function(function, FRAME)
+
+
+def test_a_class_in_place_of_a_model_is_refused():
+    with pytest.raises(UnusableModel, match="Ridge is a class"):
+        Model.of(linear_model.Ridge)

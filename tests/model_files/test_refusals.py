@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import skops.io
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -266,3 +267,10 @@ def test_what_a_sparse_matrix_unpacks_to_counts_as_well(load, monkeypatch):
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(LimitExceeded, match="unpacks"):
         load(data)
+
+
+def test_a_whole_file_whose_model_lacks_a_part_is_not_called_damaged(load):
+    pipeline = make_pipeline(SimpleImputer(), Ridge()).fit([[0], [1]], [0, 1])
+    del pipeline[0].statistics_
+    with pytest.raises(UnusableModel, match="Pipeline has parts that could not be understood"):
+        load(skops.io.dumps(pipeline))

@@ -1,0 +1,65 @@
+"""Numbers at the edge of what floats hold give a right answer or a clear refusal."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor
+
+from explain import Ale, Explainer, PartialDependence, Performance, PermutationImportance
+from explain.errors import InvalidRequest, Mismatch, PredictionFailed
+
+FRAME = pd.DataFrame({"x": np.linspace(0, 1, 100)})
+Y = np.exp(FRAME.x)
+LINE = LinearRegression().fit(FRAME, Y)
+
+
+@pytest.mark.parametrize("wild", [np.inf, -1e200])
+def test_a_wild_target_is_refused_with_its_row(wild):
+    with pytest.raises(Mismatch, match=r"'y' is infinite, or beyond .* in row 7"):
+        Explainer(LINE, FRAME.assign(y=Y.mask(Y.index == 7, wild)), target="y").run(PermutationImportance())
+
+
+@pytest.mark.parametrize("weight", [1e300, 1e-300])
+def test_weights_that_would_overflow_are_refused(weight):
+    with pytest.raises(InvalidRequest, match="Divide all of them"):
+        Explainer(LINE, FRAME.assign(y=Y, w=weight), target="y", weights="w").run(Performance())
+
+
+@pytest.mark.parametrize(
+    "model", [PoissonRegressor(alpha=0), TransformedTargetRegressor(func=np.log, inverse_func=np.exp)]
+)
+@pytest.mark.parametrize("point", [500, 5000])
+def test_a_grid_on_which_the_model_overflows_is_refused(model, point):
+    with pytest.raises(PredictionFailed, match="in any grid"):
+        Explainer(model.fit(FRAME, Y), FRAME).run(PartialDependence(grid={"x": [0, point]}))
+
+
+def test_an_infinite_value_that_the_model_refuses_is_named_by_its_column():
+    with pytest.raises(PredictionFailed, match="infinite values, which occur in 'x'"):
+        Explainer(LINE, FRAME.mask(FRAME == 1, np.inf)).run(PartialDependence())
+
+
+def test_the_last_bin_reaches_a_row_of_almost_no_weight():
+    data = FRAME.assign(w=np.where(FRAME.x == 1, 1e-20, 1))
+    effect = Explainer(LINE, data, weights="w").run(Ale(n_bins=4)).models[0].effects[0]
+    assert effect.grid[-1] == 1
+    np.testing.assert_allclose(np.diff(effect.effect["prediction"]), LINE.coef_ * np.diff(effect.grid))
+
+
+def test_local_effects_are_centred_on_the_smallest_floats():
+    data = pd.DataFrame({"x": np.arange(5) * 5e-324})
+    effect = Explainer(lambda rows: rows.x / 5e-324, data).run(Ale()).models[0].effects[0]
+    assert effect.effect["prediction"] == pytest.approx([-2, -1, 0, 1, 2])
+
+
+def test_the_largest_unsigned_integers_stay_positive_on_a_grid():
+    data = pd.DataFrame({"x": np.uint64([0, 2**63, 3 * 2**62])})
+    effect = Explainer(lambda rows: rows.x / 2**62, data).run(PartialDependence()).models[0].effects[0]
+    assert (effect.grid, effect.average["prediction"]) == ([0, 2**63, 3 * 2**62], [0, 2, 3])
+
+
+def test_an_arrow_column_with_gaps_gets_whole_numbers():
+    data = pd.DataFrame({"x": pd.array([1, 4, None], dtype="float64[pyarrow]")})
+    effect = Explainer(lambda rows: rows.x.fillna(0), data).run(PartialDependence()).models[0].effects[0]
+    assert (effect.type, effect.grid, effect.average["prediction"]) == ("integer", [1, 4, None], [1, 4, 0])
