@@ -13,6 +13,7 @@ from explain.analysis.sampling import Sample, draw_sample
 from explain.analysis.truth import class_positions, read_truth
 from explain.analysis.workspace import Workspace
 from explain.contest.candidates import Candidate
+from explain.contest.copies import copies_among, twins_of
 from explain.contest.request import Contest
 from explain.contest.splits import Splitter, join_units
 from explain.contest.task import Metric, Task
@@ -186,15 +187,20 @@ class Arena:
 
     def _units(self, workspace: Workspace) -> Ints:
         options, n_rows = self.terms.options, len(self.sample)
-        units = np.arange(n_rows)
-        if options.group_duplicates:
-            frame = workspace.binding.frame(self.sample.rows) if self.terms.has_model else pd.DataFrame(self.columns)
-            units = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0].astype(np.int64)
-            if n_repeats := n_rows - int(units.max()) - 1:
-                message = f"{n_repeats:,} rows repeat another's features, and stay on its side of every split."
-                advice = " If they are alike by chance and are no copies, set group_duplicates to false."
-                self._note("duplicate-rows", message + advice * (2 * n_repeats > n_rows))
+        units = np.arange(n_rows) if options.group_duplicates is False else self._copies(workspace)
         if options.group_by is not None:
             groups = pd.factorize(workspace.table.column(options.group_by).take(self.sample.rows))[0]
             units = join_units(units, np.where(groups < 0, groups.max() + 1 + np.arange(n_rows), groups))
+        return units
+
+    def _copies(self, workspace: Workspace) -> Ints:
+        frame = workspace.binding.frame(self.sample.rows) if self.terms.has_model else pd.DataFrame(self.columns)
+        twins = twins_of(frame)
+        units = twins if self.terms.options.group_duplicates else copies_among(twins, frame, self.observed)
+        if n_copies := len(units) - int(units.max()) - 1:
+            message = f"{n_copies:,} rows repeat another's features, and stay on its side of every split."
+            self._note("duplicate-rows", message)
+        if n_alike := int(units.max() - twins.max()):
+            message = f"{n_alike:,} rows have another's features but look like separate cases, so are split freely."
+            self._note("alike-rows", f"{message} If they are copies, set group_duplicates to true.")
         return units

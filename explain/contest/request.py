@@ -44,8 +44,8 @@ class Contest(FeatureMethod[R]):
     """A column. Rows that share a value stay on one side of a split."""
     order_by: str | None = None
     """A column of dates or numbers. Test rows then always come after the training rows."""
-    group_duplicates: bool = True
-    """Whether rows with identical features stay on one side of a split."""
+    group_duplicates: bool | None = None
+    """Whether rows with identical features stay on one side of a split. By default, unless they are alike by chance."""
     complete_test_rows: bool = False
     """Whether to leave test rows with a missing feature out of every contender's score."""
 

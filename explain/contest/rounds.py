@@ -55,7 +55,8 @@ def survey(terms: Terms, given: list[Ints] | None, workspace: Workspace) -> Surv
             arena.design_for(variant)
     count = len(given) if given else _count_splits(arena)
     if given:  # Those are used as they are.
-        notes = [note for note in notes if note.code != "duplicate-rows"] + _straddling(arena, given[0])
+        notes = [note for note in notes if note.code not in ("duplicate-rows", "alike-rows")]
+        notes += _straddling(arena, given[0])
     if terms.options.order_by is not None:
         message = f"The latest rows were cut into {count} periods, each predicted from the rows before it."
         notes.append(Note(code="splits-in-time", message=message))
@@ -66,7 +67,7 @@ def survey(terms: Terms, given: list[Ints] | None, workspace: Workspace) -> Surv
 def _straddling(arena: Arena, given: Ints) -> list[Note]:
     split, units = _split(arena, 0, given), arena.splitter.units
     n_seen = int(np.isin(units[split.test], units[split.train]).sum())
-    message = f"In the first split, {n_seen:,} test rows have a training row's features. Copies favour black boxes."
+    message = f"In the first split, {n_seen:,} test rows are copies of training rows. That favours black boxes."
     return [Note(code="duplicate-rows", message=message)] if n_seen else []
 
 

@@ -80,7 +80,7 @@ def test_a_model_that_picks_columns_by_dtype_is_refitted_on_the_same_ones(is_boo
     boosting = HistGradientBoostingRegressor(max_iter=9, categorical_features="from_dtype")
     model = boosting if is_boosted else make_pipeline(by_dtype, LinearRegression())
     explainer = Explainer(model.fit(frame[["town", "staff"]], frame["sales"]), frame, target="sales")
-    result = explainer.run(Challenger(splits=SPLITS[:2], candidates=[{"learner": "linear"}], group_duplicates=False))
+    result = explainer.run(Challenger(splits=SPLITS[:2], candidates=[{"learner": "linear"}]))
     train, test = ((rows[["town", "staff"]], rows["sales"]) for rows in sides(SPLITS[0], frame))
     assert result.contenders[-1].scores["r2"][0] == pytest.approx(clone(model).fit(*train).score(*test))
 
