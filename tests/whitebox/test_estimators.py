@@ -38,8 +38,9 @@ def test_the_linear_regressor_is_a_ridge_on_standardised_numbers_and_one_hot_lev
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_linear_classifier_is_logistic_regression(data, n_classes):
     x, classes = data[0], data[2].clip(0, n_classes - 1)
-    expected = LogisticRegression(tol=1e-10).fit(standardised(x), classes).predict_proba(standardised(x))
-    np.testing.assert_allclose(WhiteBoxClassifier().fit(x, classes).predict_proba(x), expected, atol=2e-3)
+    peer = LogisticRegression(solver="newton-cg", tol=1e-8).fit(standardised(x), classes)
+    model = WhiteBoxClassifier(params={"penalty": 1}).fit(x, classes)
+    np.testing.assert_allclose(model.predict_proba(x), peer.predict_proba(standardised(x)), atol=2e-3)
 
 
 def test_ordinal_logistic_regression_maximises_the_penalised_likelihood(data):
@@ -53,7 +54,8 @@ def test_ordinal_logistic_regression_maximises_the_penalised_likelihood(data):
         return point[2:] @ point[2:] / 2 - np.log(probabilities(point)[np.arange(300), ranks]).sum()
 
     best = minimize(loss, np.r_[-1, 1, np.zeros(5)]).x
-    model = WhiteBoxClassifier("ordinal_logistic", class_order=ORDER).fit(x, np.take(ORDER, ranks))
+    model = WhiteBoxClassifier("ordinal_logistic", class_order=ORDER, params={"penalty": 1})
+    model.fit(x, np.take(ORDER, ranks))
     assert model.classes_.tolist() == ["high", "low", "mid"]
     np.testing.assert_allclose(model.predict_proba(x)[:, [1, 2, 0]], probabilities(best), atol=1e-4)
 
