@@ -54,6 +54,8 @@ def new_database():
 class Server:
     """Keywords are settings, such as `job_timeout=2`. Use it in a `with`; `start` again after `stop` or `kill`."""
 
+    program = (sys.executable, "-m", "service.cli")
+
     def __init__(self, folder, **settings):
         self.folder = Path(folder)
         self.data_dir = self.folder / "data"
@@ -70,7 +72,7 @@ class Server:
 
     def start(self, ready=True):
         self.folder.mkdir(parents=True, exist_ok=True)
-        command = [sys.executable, "-m", "service.cli", "serve", "--host", "127.0.0.1"]
+        command = [*self.program, "serve", "--host", "127.0.0.1"]
         with (self.folder / "stdout").open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
             self.process = subprocess.Popen(command, env=environment(**self.settings), stdout=stdout, stderr=stderr)
         try:
