@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from math import inf
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar, cast
@@ -24,6 +25,8 @@ from explain.models.files.hints import ModelHints
 from explain.models.files.save import dump_model
 from explain.models.model import Model
 from explain.progress import progress_bar
+from explain.tables.formats.parquet import write_parquet
+from explain.tables.table import Table
 
 __all__ = ["Client", "Dataset", "Job", "ServiceError", "StoredModel"]
 
@@ -35,7 +38,7 @@ POLL_SECONDS = 0.5
 
 
 class Client:
-    """`url` includes any path prefix. `api_key` is by default EXPLAIN_API_KEY.
+    """`url` includes any path prefix. It is by default EXPLAIN_URL or the local service, and `api_key` EXPLAIN_API_KEY.
 
     A request that meets a busy server or a broken connection is sent up to `retries` more times. `timeout` is the
     seconds to wait for one answer, such as to a large upload. `progress` turns the bar on or off.
@@ -43,13 +46,14 @@ class Client:
 
     def __init__(
         self,
-        url: str = "http://127.0.0.1:8000",
+        url: str | None = None,
         *,
         api_key: str | None = None,
-        retries: int = 5,
+        retries: int = 8,
         timeout: float = 660,
         progress: bool | None = None,
     ) -> None:
+        url = url or os.environ.get("EXPLAIN_URL") or "http://127.0.0.1:8000"
         if not url.startswith(("http://", "https://")):
             raise InvalidRequest(f"The address must start with http:// or https://, and {url!r} does not.", "url")
         key = (api_key or os.environ.get("EXPLAIN_API_KEY", "")).strip()
@@ -91,9 +95,9 @@ class Client:
         live = Model.of(model, hash="unused", hints=hints)
         fields["name"] = name or live.info.estimator
         if sample is not None:
-            fields |= own.known_cases(live, sample).model_dump()
+            fields |= own.known_cases(live, pd.DataFrame(sample)).model_dump()
         stored = self._upload(StoredModel, "models", ("model", io.BytesIO(dump_model(model))), fields)
-        stored._own = live
+        stored._own = Model.of(deepcopy(model), hash="unused", hints=hints)  # its owner may go on training it
         return stored
 
     def upload_dataset(
@@ -105,7 +109,8 @@ class Client:
             return self._upload_path(Dataset, "datasets", Path(data), fields)
         if not isinstance(data, pd.DataFrame):
             raise UnreadableTable(f"The data must be a pandas DataFrame or a path, not {type(data).__name__}.")
-        stored = self._upload(Dataset, "datasets", ("table.parquet", io.BytesIO(own.as_parquet(data))), fields)
+        file = io.BytesIO(write_parquet(Table.from_frame(data)))
+        stored = self._upload(Dataset, "datasets", ("table.parquet", file), fields)
         stored._own = own.few_rows(data).set_axis(stored.names, axis=1)
         return stored
 
@@ -146,7 +151,9 @@ class Client:
         Where the uploads were a live model and a DataFrame, the job fails unless the server reproduces that model's
         predictions for a few rows. `verify=False` leaves this out.
         """
-        chosen = [models] if isinstance(models, StoredModel | str) else list(models or [])
+        if not isinstance(method, Method):
+            raise InvalidRequest(f"Pass a method with its options, such as Report(), not {method!r}.", "method")
+        chosen = _listed(models)
         roles = Roles(target=target, weights=weights, class_order=None if class_order is None else list(class_order))
         request = {"model_ids": [_id(model) for model in chosen], "dataset_id": _id(dataset), **roles.model_dump()}
         request["analysis"] = method.model_dump(mode="json", exclude_unset=True) | {"method": method.method}
@@ -166,7 +173,10 @@ class Client:
                 if time.monotonic() >= deadline:
                     raise TimeoutError(f"Job {latest.id} is still {latest.status}. Wait again, or cancel it.")
         if latest.error:
-            raise error_of(latest.error)
+            error = error_of(latest.error)
+            if error.field == "expected":
+                error.add_note("To explain the model as the server runs it, pass verify=False.")
+            raise error
         if latest.result is None:
             raise ServiceError(f"Job {latest.id} was canceled. Submit it again.", problem="canceled")
         return cast(R, latest.result)
@@ -229,6 +239,12 @@ class Client:
             if page["next_cursor"] is None:
                 return
             query["cursor"] = page["next_cursor"]
+
+
+def _listed(models: Any) -> list[StoredModel | str]:
+    if isinstance(models, Mapping):
+        raise InvalidRequest("Pass the models as a list. Each gets its name when it is uploaded.", "models")
+    return list(models) if isinstance(models, list | tuple) else [models] * (models is not None)
 
 
 def _expected(models: Sequence[StoredModel | str], dataset: Dataset | str, roles: Roles) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,5 @@
-"""The user's own models and frames: as files to send, and as predictions for the server to reproduce."""
+"""What the user's own model predicts for a few of their own rows, for the server to reproduce."""
 
-import io
 import json
 from collections.abc import Collection
 from datetime import date
@@ -10,21 +9,13 @@ import numpy as np
 import pandas as pd
 
 from explain.analysis.reproduction import KnownCases, KnownRows
-from explain.errors import InvalidRequest, PredictionFailed
+from explain.errors import InvalidRequest, Mismatch, PredictionFailed
 from explain.models.matching import feature_columns
 from explain.models.model import Model
 from explain.models.outputs import checked, respond
 from explain.tables.table import Table
 
 N_ROWS = 20
-
-
-def as_parquet(frame: pd.DataFrame) -> bytes:
-    """The table that an Explainer would make of the frame: names as text, no index, and no column of mixed objects."""
-    table, file = Table.from_frame(frame), io.BytesIO()
-    columns = pd.DataFrame({name: table.column(name) for name in table.info.names}, copy=False)
-    columns.to_parquet(file, index=False)
-    return file.getvalue()
 
 
 def few_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -43,10 +34,10 @@ def known_cases(model: Model, sample: pd.DataFrame) -> KnownCases:
 
 
 def known_rows(model: Model, rows: pd.DataFrame, reserved: Collection[str]) -> KnownRows | None:
-    """None if the model cannot take the rows as they stand, as when the server must first restore their types."""
+    """None if the model cannot take the rows as they stand. The server then restores their types, or says why not."""
     try:
         return KnownRows(rows=rows.index.tolist(), predictions=_predict(model, _features(model, rows, reserved)))
-    except PredictionFailed:
+    except (Mismatch, PredictionFailed):
         return None
 
 

@@ -1,5 +1,6 @@
 """What the service stores. Keys that are not named here are kept as attributes too."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
@@ -20,6 +21,16 @@ class Stored(Value):
 
     id: str
     created_at: datetime
+
+    def __eq__(self, other: object) -> bool:
+        """By what the service says, whatever is kept of the user's own."""
+        return isinstance(other, Stored) and dict(self) == dict(other)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        return ((key, value) for key, value in self if key in ("id", "name", "status"))
 
 
 class StoredModel(ModelInfo, Stored):

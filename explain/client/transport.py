@@ -9,15 +9,14 @@ from urllib.parse import unquote
 
 import httpx
 
-from explain import errors
 from explain.errors import ExplainError
 
 PASSING = (429, 502, 503, 504)
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0
+FIRST_CONTACT_RETRIES = 3
+"""A service that has never answered is more likely at another address than restarting."""
 
-_KINDS = {
-    kind.code: kind for kind in vars(errors).values() if isinstance(kind, type) and ExplainError in kind.__bases__
-}
+_KINDS = {kind.code: kind for kind in ExplainError.__subclasses__() if kind.__module__ == ExplainError.__module__}
 
 
 class ServiceError(ExplainError):
@@ -36,7 +35,8 @@ def error_of(problem: Mapping[str, Any]) -> ExplainError:
 
 class Transport:
     def __init__(self, http: httpx.Client, retries: int) -> None:
-        self.http, self._retries = http, retries
+        self._http, self._retries = http, retries
+        self._has_answered = False
 
     def send(self, verb: str, path: str, *, wait: float = 0, **request: Any) -> httpx.Response:
         """The successful response. Every try carries the same key, so that nothing is made twice."""
@@ -46,11 +46,14 @@ class Transport:
         for attempt in range(self._retries + 1):
             pause = min(FIRST_PAUSE * 2**attempt, LONGEST_PAUSE) * random.uniform(0.75, 1)
             try:
-                response = self.http.request(verb, path, headers=headers, **request)
+                response = self._http.request(verb, path, headers=headers, **request)
             except httpx.TransportError as error:
                 message = f"The service did not answer ({error!r}). Check that it runs at {self._address}."
                 failure: ExplainError = ServiceError(message, problem="unreachable")
+                if not self._has_answered and attempt >= FIRST_CONTACT_RETRIES:
+                    break
             else:
+                self._has_answered = True
                 # An earlier try may have deleted it, and only its answer was lost.
                 if response.is_success or (verb == "DELETE" and attempt and response.status_code == 404):
                     return response
@@ -65,7 +68,7 @@ class Transport:
 
     @property
     def _address(self) -> httpx.URL:
-        return self.http.base_url.copy_with(userinfo=b"")
+        return self._http.base_url.copy_with(userinfo=b"")
 
     def _refusal(self, response: httpx.Response) -> ExplainError:
         if response.headers.get("Content-Type", "").startswith("application/problem+json"):

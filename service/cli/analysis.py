@@ -45,17 +45,15 @@ class Analysis:
         self._check(options)
         *models, data = options.files
 
-        releases = {path: _release(path) for path in models}
-        needed = set(releases.values()) - {None}
-        if len(needed) == 1 and (release := needed.pop()) != version("scikit-learn"):
-            runtime = runtimes_of(options).path_for(release)
-            assert runtime is not None
+        releases = set(map(_release, models)) - {None}
+        others = releases - {version("scikit-learn")}
+        if others and len(releases) == 1 and (runtime := runtimes_of(options).path_for(*others)):
             return run_on(runtime, self._name, *words)
 
         with progress_bar(self._name) as progress:
             with _about(data):
                 table, _ = read_table(data, reading)
-            if len(needed) > 1:
+            if others:
                 from service.cli.workers import run_on_workers
 
                 result = run_on_workers(method, models, hints, table, roles, options, progress)

@@ -1,9 +1,11 @@
 """Parquet, with the dtypes that pandas would give it."""
 
+import json
 from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from explain.errors import UnreadableTable
@@ -11,6 +13,9 @@ from explain.tables.column import Column, encode, from_series
 from explain.tables.grid import renamed
 from explain.tables.reading import Limits, Reading
 from explain.tables.table import Table, check_names
+
+CATEGORIES = b"explain.categories"
+"""Parquet remembers only categories of text. Under this key, a field's metadata names any others."""
 
 NULLABLE = {
     name: pd.api.types.pandas_dtype(name)
@@ -41,12 +46,33 @@ def read_parquet(data: pa.Buffer, overrides: Reading, limits: Limits) -> tuple[T
         }
 
         def column(position: int) -> Column:
-            name = fields[position].name
+            name, metadata = fields[position].name, fields[position].metadata or {}
+            if CATEGORIES in metadata:
+                return _categorical(contents[name], **json.loads(metadata[CATEGORIES]))
             return _text(contents[name]) if name in texts else _typed(contents[name], saved.get(name))
 
         return Table.build(renamed([field.name for field in fields], overrides), column), overrides
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError, NotImplementedError) as error:
         raise UnreadableTable(f"The Parquet file is cut off or damaged ({error}). Save and send it again.") from None
+
+
+def write_parquet(table: Table) -> bytes:
+    """A file that `read_parquet` reads as the same columns."""
+    frame = pd.DataFrame({name: table.column(name) for name in table.info.names}, copy=False)
+    schema, sink = pa.Schema.from_pandas(frame, preserve_index=False), pa.BufferOutputStream()
+    for position, (_, column) in enumerate(frame.items()):
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "biufM":
+            levels = pa.array(column.cat.categories).cast(pa.string()).to_pylist()
+            metadata = {CATEGORIES: json.dumps({"levels": levels, "ordered": bool(column.cat.ordered)})}
+            schema = schema.set(position, schema.field(position).with_metadata(metadata))
+    pq.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False), sink)
+    return bytes(sink.getvalue())
+
+
+def _categorical(cells: pa.ChunkedArray, levels: list[str], ordered: bool) -> Column:
+    categories = pa.array(levels, pa.string()).cast(cells.type)
+    codes = pc.index_in(cells, categories).fill_null(-1).to_numpy()
+    return from_series(pd.Series(pd.Categorical.from_codes(codes, pd.Index(categories.to_pandas()), ordered)))
 
 
 def _check_size(metadata: pq.FileMetaData, limits: Limits) -> None:
