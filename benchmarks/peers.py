@@ -17,6 +17,9 @@ from sklearn.linear_model import lars_path
 from sklearn.tree import DecisionTreeRegressor
 from woodelf.pdp import woodelf_fast_pdp
 
+from explain.analysis.attributions import draw_background
+from explain.analysis.sampling import Sample
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -99,6 +102,8 @@ def dalex_curves(subject, found):
     for variable_type in ("numerical", "categorical"):
         effects = [e for e in found["effects"] if (e["type"] == "category") == (variable_type == "categorical")]
         grids = {effect["feature"]: _grid([x for x in effect["grid"] if x is not None]) for effect in effects}
+        if variable_type == "numerical":  # Under pandas 3 it fails on whole numbers with gaps.
+            grids = {name: grid + 1e-9 * subject.X[name].hasnans for name, grid in grids.items()}
         if grids:
             options = {"variable_type": variable_type, "variable_splits": grids, "center": False, "verbose": False}
             table = explainer.model_profile(N=None, variables=list(grids), **options).result
@@ -151,7 +156,8 @@ def sklearn_interactions(subject, found):
 
 
 def shap_values(subject, found):
-    background = subject.X.iloc[found["background_rows"]]
+    whole = Sample(np.arange(len(subject.X)), np.ones(len(subject.X)))
+    background = subject.X.iloc[draw_background(whole, 100, seed=0).rows]
     explainer = shap.TreeExplainer(subject.model, background, feature_perturbation="interventional")
     theirs = explainer.shap_values(subject.X.iloc[found["rows"]], check_additivity=False)
     return Answers(theirs, last(found["values"]), 1e-4 * np.abs(theirs).max())
