@@ -6,6 +6,7 @@ from typing import Annotated, Protocol, TypeVar
 
 from pydantic import Field, field_validator
 
+from explain.analysis.cases import GivenCell
 from explain.analysis.grids import MAX_LEVELS, Distribution, FeatureType, GridType, Tally, cells
 from explain.analysis.method import FeatureMethod, R
 from explain.analysis.sampling import Sample
@@ -17,6 +18,7 @@ from explain.values import Cell, Note
 MAX_GRID_SIZE = 1000
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Points = Annotated[list[GivenCell], Field(min_length=1, max_length=MAX_GRID_SIZE)]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class GridMethod(FeatureMethod[R]):
     """Whether points are evenly spaced, or at quantiles of the data."""
     percentiles: tuple[Share, Share] = (0.01, 0.99)
     """Where a grid starts and ends, as shares of the rows."""
-    grid: dict[str, Annotated[list[Cell], Field(min_length=1, max_length=MAX_GRID_SIZE)]] = Field(default_factory=dict)
+    grid: dict[str, Points] = Field(default_factory=dict)
     """Values to use as given, by feature."""
 
     mixes_rows = True

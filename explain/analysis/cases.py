@@ -1,10 +1,12 @@
 """Single cases that a request names: rows of the table, or new records sent with it."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from datetime import date
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+import pandas as pd
+from pydantic import BeforeValidator, Field
 
 from explain.analysis.grids import cells
 from explain.analysis.study import Study
@@ -14,9 +16,32 @@ from explain.values import Cell, Floats
 
 MAX_CASES = 10_000
 
-Record = dict[str, Cell]
-Records = Annotated[list[Record], Field(min_length=1, max_length=MAX_CASES)]
-Rows = Annotated[list[Annotated[int, Field(ge=0)]], Field(max_length=MAX_CASES)]
+
+def _as_cell(value: Any) -> Any:
+    """A value of NumPy's or pandas', as JSON would hold it."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    if isinstance(value, date | np.datetime64):
+        return cells(pd.DatetimeIndex([value]))[0]
+    if isinstance(value, pd.Interval | pd.Period | pd.Timedelta):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _as_records(given: Any) -> Any:
+    return given.to_dict("records") if isinstance(given, pd.DataFrame) else given
+
+
+def _as_row(number: Any) -> Any:
+    if isinstance(number, bool | np.bool_):
+        raise ValueError("give row numbers, not a mask")
+    return number
+
+
+GivenCell = Annotated[Cell, BeforeValidator(_as_cell)]
+Record = dict[str, GivenCell]
+Records = Annotated[list[Record], Field(min_length=1, max_length=MAX_CASES), BeforeValidator(_as_records)]
+Rows = Annotated[list[Annotated[int, Field(ge=0), BeforeValidator(_as_row)]], Field(max_length=MAX_CASES)]
 
 
 def check_cases(study: Study, rows: Sequence[int] | None, records: Sequence[Record] | None, rows_field: str) -> None:

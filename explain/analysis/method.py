@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from explain.analysis.outputs import Outputs
 from explain.analysis.parts import Part, Stages
@@ -61,6 +61,8 @@ class Brief:
 
 
 class Method(Value, Generic[R]):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # A DataFrame's columns may be numbered.
+
     method: str
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes every random draw."""

@@ -42,7 +42,7 @@ class Workspace:
     def bound(self) -> "BoundModel":
         from explain.engines.choice import choose_engine
 
-        return choose_engine(self.model, self.binding, self.table.info.n_rows)
+        return choose_engine(self.model, self.binding, self.weights > 0)
 
     @cached_property
     def outputs(self) -> Outputs:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explain.engines.base import Engine
+from explain.errors import PredictionFailed
 from explain.models.binding import Binding
 from explain.models.model import Model
 from explain.values import Cell, Floats, Ints, Note
@@ -64,7 +65,11 @@ class BoundModel:
         return self.encode(self.binding.assemble(columns))
 
     def encode(self, frame: pd.DataFrame) -> Floats:
-        cases = self.engine.encode(self._transform(frame))
+        try:
+            cases = self.engine.encode(self._transform(frame))
+        except PredictionFailed:
+            self.model.predict(frame)  # which fails too, and names the column at fault
+            raise
         # An engine would answer for a missing or infinite value even where the model refuses one, so ask the model.
         for is_odd in {np.isnan, np.isinf} - self._accepted:
             if len(odd := np.flatnonzero(is_odd(cases).any(axis=1))):

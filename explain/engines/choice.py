@@ -13,7 +13,8 @@ from explain.errors import PredictionFailed
 from explain.models.anatomy import Anatomy, dissect
 from explain.models.binding import Binding
 from explain.models.model import Model
-from explain.values import Ints, Note
+from explain.models.steadiness import require_steady
+from explain.values import Bools, Ints, Note
 
 BUILDERS = (trees.build, linear.build, neighbors.build, network.build)
 
@@ -28,9 +29,12 @@ def warm_up() -> None:
     neighbors.warm_up()
 
 
-def choose_engine(model: Model, binding: Binding, n_rows: int) -> BoundModel:
-    rows = _trial_rows(model, binding, n_rows)
-    frame, anatomy, notes = binding.frame(rows), dissect(model), []
+def choose_engine(model: Model, binding: Binding, is_used: Bools) -> BoundModel:
+    """`is_used` marks the table's rows that have weight. The model may well refuse the others."""
+    rows, n_rows = _trial_rows(model, binding, is_used), len(is_used)
+    frame, anatomy = binding.frame(rows), dissect(model)
+    require_steady(model, frame)
+    notes: list[Note] = []
     if len(anatomy.sources) <= MAX_COLUMNS:
         for engine in _candidates(model, anatomy, frame):
             bound = BoundModel(model, binding, n_rows, engine, anatomy.transform, anatomy.sources)
@@ -55,16 +59,16 @@ def _candidates(model: Model, anatomy: Anatomy, frame: pd.DataFrame) -> Iterator
     yield PredictEngine(anatomy.predict, inputs, len(model.info.outputs))
 
 
-def _trial_rows(model: Model, binding: Binding, n_rows: int) -> Ints:
+def _trial_rows(model: Model, binding: Binding, is_used: Bools) -> Ints:
     """Rows from all over the table, and one with each feature's gap, as far as the model accepts them."""
-    gaps = [binding.column(feature).isna().to_numpy() for feature in binding.features]
-    rows = np.union1d(_spread(np.arange(n_rows)), [gap.argmax() for gap in gaps])
+    gaps = [binding.column(feature).isna().to_numpy() & is_used for feature in binding.features]
+    rows = np.unique([*_spread(np.flatnonzero(is_used)), *(gap.argmax() for gap in gaps if gap.any())])
     try:
         model.predict(binding.frame(rows))
     except PredictionFailed:
         # A job may never use the rows with gaps: those that lack a target too, say.
-        complete = np.flatnonzero(~np.logical_or.reduce(gaps))
-        if len(complete) in (0, n_rows):
+        complete = np.flatnonzero(is_used & ~np.logical_or.reduce(gaps))
+        if len(complete) in (0, is_used.sum()):
             raise
         return _spread(complete)
     return rows

@@ -9,6 +9,13 @@ import pandas as pd
 from explain.errors import UnusableModel
 
 
+def behind_method(function: Any) -> Any:
+    """The estimator in place of its own `predict` or `predict_proba`: it knows its columns and its classes."""
+    owner = getattr(function, "__self__", None)
+    explained = "predict_proba" if hasattr(owner, "classes_") else "predict"
+    return owner if hasattr(owner, "n_features_in_") and function.__name__ == explained else function
+
+
 class FunctionRegressor:
     def __init__(self, function: Callable[[pd.DataFrame], Any], columns: pd.Index) -> None:
         self.function = function

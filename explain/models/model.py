@@ -97,18 +97,28 @@ class Model:
         try:
             return self.finish(self.complete(frame), self.chain.steps)
         except PredictionFailed as error:
-            endless = frame.columns[frame.isin([np.inf, -np.inf]).any()].tolist()
-            if endless and re.search(r"\binf", str(error)):
-                raise PredictionFailed(
-                    f"The model cannot predict rows with infinite values, which occur in {listed(endless)}. "
-                    "Replace or drop them as in training."
-                ) from error
-            if not (gappy := frame.columns[frame.isna().any()].tolist()) or "nan" not in str(error).lower():
+            if (cause := self._cause(frame, str(error))) is None:
                 raise
-            raise PredictionFailed(
-                f"The model cannot predict rows with missing values, which occur in {listed(gappy)}. "
+            raise PredictionFailed(f"The model cannot predict rows with {cause}") from error
+
+    def _cause(self, frame: pd.DataFrame, message: str) -> str | None:
+        """What a library's complaint is about, in the user's own columns, and the way out."""
+        if re.search(r"\binf", message) and (names := frame.columns[frame.isin([np.inf, -np.inf]).any()].tolist()):
+            return f"infinite values, which occur in {listed(names)}. Replace or drop them as in training."
+        if "unknown categories" in message:
+            for (name, column), position in zip(frame.items(), self.needed, strict=False):
+                known = self._expectations.found[position].levels
+                if known and (new := [level for level in column.dropna().unique().tolist() if level not in known]):
+                    return (
+                        f"levels that are new to it, such as {listed(new, 5)} in {name!r}. "
+                        "Drop those rows, or fit its encoder with a `handle_unknown` that accepts them."
+                    )
+        if "nan" in message.lower() and (names := frame.columns[frame.isna().any()].tolist()):
+            return (
+                f"missing values, which occur in {listed(names)}. "
                 "Fill or drop them as in training, or make an imputer a step of the model's pipeline."
-            ) from error
+            )
+        return None
 
     def predict_classes(self, frame: pd.DataFrame) -> Ints:
         """The position in `info.classes` of the label that the model itself gives each row."""

@@ -139,7 +139,7 @@ def test_many_rows_in_many_parts_agree_between_engines_and_with_a_closed_form():
     table = pd.DataFrame({"a": random.integers(0, 300, 3000) / 100, "b": random.normal(size=3000).round(1)})
     frame, table["y"] = table.copy(), table["a"] * 2 + table["b"] + random.normal(size=3000)
     forest, line = RandomForestRegressor(3, random_state=0).fit(frame, table["y"]), LinearRegression()
-    models = {"trees": forest, "any": forest.predict, "linear": line.fit(frame, table["y"])}
+    models = {"trees": forest, "any": lambda rows: forest.predict(rows), "linear": line.fit(frame, table["y"])}
     found = exact(models, table, {"target": "y"}, loss="mse").to_frame().set_index(["model", "feature"])
     pd.testing.assert_frame_equal(found.loc["trees"], found.loc["any"], rtol=1e-9)
     # Least squares leaves errors that are uncorrelated with each feature.

@@ -128,7 +128,7 @@ def tangled(frame):
 def test_deep_trees_and_any_function_are_exact_on_up_to_eight_features(n_features):
     frame = numbers(600, n_features)
     forest = RandomForestRegressor(3, random_state=0).fit(frame, np.sin(frame.sum(axis=1)))
-    result = shap({"trees": forest, "any": forest.predict}, frame[:70], rows=[1, 2])
+    result = shap({"trees": forest, "any": lambda rows: forest.predict(rows)}, frame[:70], rows=[1, 2])
     expected = by_definition(forest.predict, frame[1:3], frame[:70])
     for entry in result.models:
         assert entry.exact
