@@ -4,11 +4,14 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import comparison, scale
+from benchmarks import comparison, scale, service
 from benchmarks.timing import machine
 from tests.service.server import Server
 
-SUITES = {suite.__name__: suite for suite in (comparison.models, comparison.methods, scale.cold, scale.million)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (comparison.models, comparison.methods, scale.cold, scale.million, service.responses, service.memory)
+}
 
 
 def main():
