@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import secrets
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
+from service.chores import TIDY_SECONDS, Chores
 from service.demo import store_demo
+from service.errors import cluster_extra
 from service.jobs.dispatcher import PROGRESS_SECONDS, Dispatcher
 from service.jobs.endings import Ending, Endings
 from service.jobs.execution import Execution
@@ -24,31 +26,37 @@ from service.storage.database import Database
 from service.storage.files import Files
 from service.storage.folder import occupied
 from service.storage.queue import JobRecord, Queue
+from service.storage.shared import SharedFiles
 from service.uploads import Uploads
 from service.views import Views
+
+if TYPE_CHECKING:
+    from service.jobs.cluster.client import Cluster
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2.0
-TIDY_SECONDS = 60.0
+STORE_CHECK_SECONDS = 5.0
 
 
 class Service:
     def __init__(self, settings: Settings, owner: str) -> None:
         self.settings = settings
         self.database = Database(settings.database)
-        self.files = Files(settings.data_dir, settings.storage_url)
+        self.cluster = _cluster(settings)
+        self.store = _store(settings)
+        self.files = self.store or Files(settings.data_dir)
         self.catalog = Catalog(self.database, self.files, owner)
         self.queue = Queue(self.database, owner, settings.max_queued_jobs)
         self.runtimes = Runtimes(settings.runtimes_dir)
         self.pool = Pool(settings.workers, lambda: Supervisor(self.files, self.runtimes, settings.worker_memory))
         self.uploads = Uploads(settings, self.catalog, self.runtimes, self.pool)
         self.views = Views(settings, self.queue, self.pool)
-        self.dispatcher = Dispatcher(settings, self.queue, self.catalog, self.pool, self._ended)
+        self.dispatcher = Dispatcher(settings, self.queue, self.catalog, self.cluster or self.pool, self._ended)
         self.endings = Endings()
-        self.metrics = Metrics(self.queue, self.pool, settings.workers)
+        self.metrics = Metrics(self.queue, self.pool, settings.workers, self.cluster)
         self._demo_missing = settings.demo
-        self._closed = threading.Event()
+        self._chores = Chores()
 
     @classmethod
     @contextmanager
@@ -57,7 +65,9 @@ class Service:
             service = cls(settings, stack.enter_context(occupied(settings.data_dir)))
             stack.callback(service.database.close)
             stack.enter_context(service.pool)  # first, since children are the slowest to start
-            stack.callback(service._closed.set)
+            if service.cluster:
+                stack.enter_context(service.cluster)
+            stack.callback(service._chores.close)
             service._start()
             yield service
 
@@ -68,6 +78,10 @@ class Service:
             return "The server is shutting down."
         if not self.pool.ready:
             return "The workers have not started yet."
+        if self.cluster and (reason := self.cluster.absent):
+            return reason
+        if self.store and not self.store.reachable:
+            return "The store cannot be reached."
         return "The demo is being stored." if self._demo_missing else None
 
     async def submit(self, body: bytes, idempotency_key: str | None, seconds: float) -> JobRecord:
@@ -120,23 +134,24 @@ class Service:
         self.queue.recover(restarted=True)
         self.catalog.tidy(restarted=True)
         self.dispatcher.start()
-        self._repeat(self.dispatcher.renew_leases, PROGRESS_SECONDS)
-        self._repeat(self.dispatcher.sweep, SWEEP_SECONDS)
-        self._repeat(self._tidy, TIDY_SECONDS)
+        self._chores.repeat(self.dispatcher.renew_leases, PROGRESS_SECONDS)
+        self._chores.repeat(self.dispatcher.sweep, SWEEP_SECONDS)
+        self._chores.repeat(self._tidy, TIDY_SECONDS)
+        if self.database.shared:
+            self._chores.repeat(self._follow_replicas, SWEEP_SECONDS)
+        if self.store:
+            self._chores.repeat(self.store.check, STORE_CHECK_SECONDS)
+            self._chores.repeat(self.store.tidy, TIDY_SECONDS)
         if self._demo_missing:
-            self._repeat(self._store_demo, TIDY_SECONDS)
+            self._chores.repeat(self._store_demo, TIDY_SECONDS)
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
-        def loop() -> None:
-            while not self._closed.is_set():
-                try:
-                    chore()
-                except Exception:
-                    if not self._closed.is_set():
-                        log.exception("A chore failed, and will be tried again", extra={"chore": chore.__name__})
-                self._closed.wait(seconds)
-
-        threading.Thread(target=loop, daemon=True).start()
+    def _follow_replicas(self) -> None:
+        for event, id in self.queue.news():
+            if event == "queued":
+                self.dispatcher.offer()
+            else:
+                self.dispatcher.stop(id)
+                self.endings.announce(id)
 
     def _tidy(self) -> None:
         self.catalog.tidy()
@@ -156,7 +171,20 @@ class Service:
         log.info("Job ended", extra=facts | {"seconds": round(seconds, 4)})
 
 
+def _store(settings: Settings) -> SharedFiles | None:
+    return SharedFiles(settings.data_dir, settings.storage_url, settings.cache_bytes) if settings.storage_url else None
+
+
+def _cluster(settings: Settings) -> "Cluster | None":
+    if not settings.cluster_url:
+        return None
+    with cluster_extra("EXPLAIN_CLUSTER_URL"):
+        from service.jobs.cluster.client import Cluster
+
+    return Cluster(settings.cluster_url, settings)
+
+
 async def _within(ending: Ending, seconds: float) -> JobRecord | None:
-    """The ended job, or None when it is time to look in the database: another replica may have ended it."""
+    """The ended job, or None when it is time to look in the database: news of its end may have been missed."""
     await asyncio.wait([ending], timeout=min(seconds, SWEEP_SECONDS))
     return ending.result() if ending.done() else None

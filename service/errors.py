@@ -2,6 +2,8 @@
 
 import errno
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from explain.errors import ExplainError
 
@@ -66,6 +68,14 @@ class DatabaseUnavailable(Unavailable):
     """It passes, so it fails no job."""
 
 
+class StoreUnavailable(Unavailable):
+    """It passes, so its job goes back to the queue."""
+
+
+class FileLost(Unavailable):
+    pass
+
+
 class StorageFull(ExplainError):
     code = "storage-full"
 
@@ -95,6 +105,15 @@ def explained(error: Exception) -> ExplainError:
     fault = InternalError(f"The service met an unexpected {type(error).__name__}. Its log says where.")
     fault.trace = trace_of(error)
     return fault
+
+
+@contextmanager
+def cluster_extra(what: str) -> Iterator[None]:
+    """Around an import of a package that a plain install lacks."""
+    try:
+        yield
+    except ImportError:
+        raise CannotStart(f"{what} needs the extra `cluster`. Install it, as in: pip install '.[cluster]'") from None
 
 
 def trace_of(error: BaseException) -> str:

@@ -1,15 +1,20 @@
 """What /metrics shows."""
 
+from typing import TYPE_CHECKING
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from service.jobs.pool import Pool
 from service.storage.queue import Queue
 
+if TYPE_CHECKING:
+    from service.jobs.cluster.client import Cluster
+
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 
 
 class Metrics:
-    def __init__(self, queue: Queue, pool: Pool, workers: int) -> None:
+    def __init__(self, queue: Queue, pool: Pool, workers: int, cluster: "Cluster | None") -> None:
         registry = self._registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._requests = Counter("explain_requests", "Requests", ["method", "route", "status"], registry=registry)
@@ -20,12 +25,18 @@ class Metrics:
         self._job_seconds = Histogram(
             "explain_job_seconds", "From a job's creation to its end", ["method"], buckets=SECONDS, registry=registry
         )
-        for name, meaning, read in [
+        gauges = [
             ("explain_jobs_queued", "Jobs that wait, on all replicas", lambda: queue.count("queued")),
             ("explain_jobs_running", "Jobs that run, on all replicas", lambda: queue.count("running")),
             ("explain_workers", "Workers on this machine", lambda: workers),
             ("explain_workers_busy", "Workers that are working or starting", lambda: pool.busy),
-        ]:
+        ]
+        if cluster:
+            gauges += [
+                ("explain_cluster_cores", "Cores of the cluster's workers", lambda: cluster.cores),
+                ("explain_cluster_parts", "Parts that this replica has out in the cluster", lambda: cluster.parts_out),
+            ]
+        for name, meaning, read in gauges:
             Gauge(name, meaning, registry=registry).set_function(read)
 
     def request_answered(self, method: str, route: str, status: int, seconds: float) -> None:

@@ -12,9 +12,9 @@ import uvicorn
 
 from service.core import Service
 from service.demo import curl_line
-from service.errors import CannotStart
 from service.keys import required_key
 from service.logs import configure_logs
+from service.ports import listen
 from service.settings import Settings
 
 LAST_REQUESTS_SECONDS = 2
@@ -24,7 +24,7 @@ KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they never r
 def serve(settings: Settings) -> None:
     configure_logs(settings)
     key = required_key(settings)
-    with _listen(settings) as listener, Service.running(settings) as service:
+    with listen(settings.host, settings.port) as listener, Service.running(settings) as service:
         from service.app import create_app  # only now, so that the children start meanwhile
 
         config = uvicorn.Config(
@@ -75,16 +75,6 @@ class Server(uvicorn.Server):
         if self._service.settings.demo:
             lines.append(f"Explain the demo's model:\n\n{curl_line(self._url, self._needs_key)}\n")
         return "\n".join(lines)
-
-
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except OSError as error:
-        raise CannotStart(
-            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Pass another --port or --host."
-        ) from None
 
 
 def _url(settings: Settings, listener: socket.socket) -> str:

@@ -1,12 +1,14 @@
 """What an operator can set. Each field is also an environment variable, such as EXPLAIN_DATA_DIR."""
 
+import re
 from functools import cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import psutil
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from explain.tables.reading import Limits
@@ -63,7 +65,11 @@ class Settings(BaseSettings):
     data_dir: Path = Path("explain-data")
     database_url: SecretStr | None = None
     storage_url: str | None = None
+    cache_mb: PositiveInt = 10_240
     job_retention_days: PositiveFloat | None = None
+
+    cluster_url: str | None = None
+    certificates_dir: Path | None = None
 
     workers: PositiveInt = Field(default_factory=available_cores)
     worker_memory_mb: PositiveInt | None = None
@@ -87,6 +93,19 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    @field_validator("cluster_url")
+    @classmethod
+    def _usable_cluster(cls, url: str | None, settings: ValidationInfo) -> str | None:
+        if url and not re.fullmatch(r"tls://[^/@]+:[0-9]{1,5}", url):
+            raise PydanticCustomError("cluster", "It must look like tls://host:8786")
+        if url and not settings.data.get("storage_url"):
+            raise PydanticCustomError("cluster", "A cluster shares its files, so set EXPLAIN_STORAGE_URL as well")
+        return url
+
+    @property
+    def cache_bytes(self) -> int:
+        return self.cache_mb * MB
 
     @property
     def worker_memory(self) -> int:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from explain.errors import ExplainError, InvalidRequest
-from service.cli import files, methods, server
+from service.cli import cluster, files, methods, server
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
@@ -31,6 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="explain", description="Explain tabular machine-learning models.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (methods, server, files):
+    for module in (methods, server, cluster, files):
         module.add_commands(commands)
     return parser

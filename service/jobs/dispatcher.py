@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from service.errors import DatabaseUnavailable, InternalError, StorageFull, explained
+from service.errors import DatabaseUnavailable, InternalError, StorageFull, StoreUnavailable, explained
 from service.jobs.execution import Execution
 from service.jobs.work import Stopped, Ticket, Workers
 from service.problems import Problem
@@ -59,7 +59,7 @@ class Dispatcher:
             self._work_offered.notify()
 
     def sweep(self) -> None:
-        """Find the waiting jobs that nobody offered: those of another replica, or of a server that died."""
+        """Find the waiting jobs that nobody offered: those that were handed back, or whose server died."""
         self._queue.recover()
         waiting = self._queue.count("queued")
         with self._lock:
@@ -97,7 +97,7 @@ class Dispatcher:
     def _take_jobs(self) -> None:
         while self._take_offer():
             try:
-                if job := self._queue.claim():
+                if not self._workers.absent and (job := self._queue.claim()):
                     self._attempt(job)
             except Exception:  # the job's lease will lapse, and it will be run again
                 log.exception("A job's state could not be written")
@@ -130,6 +130,9 @@ class Dispatcher:
             return Execution(request, *self._catalog.inputs(request)).run(self._workers, attempt.ticket)
         except (Stopped, DatabaseUnavailable):
             raise
+        except StoreUnavailable as error:
+            log.warning("A job must wait for the store", extra={"job_id": attempt.job.id, "cause": str(error)})
+            raise Stopped from None
         except Exception as error:
             if attempt.ticket.stopped:  # its inputs may have been deleted since
                 raise Stopped from None

@@ -76,6 +76,8 @@ class Worker:
 
 
 class Pool:
+    absent = None
+
     def __init__(self, size: int, new_supervisor: Callable[[], Supervisor]) -> None:
         self._workers = [Worker(new_supervisor()) for _ in range(size + 1)]
         *self._regulars, self._spare = self._workers

@@ -4,14 +4,12 @@ import os
 import socket
 import subprocess
 import sys
-from collections import OrderedDict
-from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
 
-from service.jobs.shelf import CAPACITY
+from service.jobs.shelf import Warmth
 
 # All that a child sees of the server's environment, which may hold secrets.
 INHERITED = [
@@ -49,8 +47,7 @@ class Child:
             self.connection = Connection(ours.detach())
         self.ready = False
         self.last_used = 0.0
-        self.warm: OrderedDict[str, None] = OrderedDict()
-        """A guess at what is on its shelf."""
+        self.warm = Warmth()
 
     @property
     def alive(self) -> bool:
@@ -62,13 +59,6 @@ class Child:
             return psutil.Process(self._process.pid).memory_info().rss
         except psutil.NoSuchProcess:
             return 0
-
-    def remember(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            self.warm[key] = None
-            self.warm.move_to_end(key)
-        while len(self.warm) > CAPACITY:
-            self.warm.popitem(last=False)
 
     def end(self, patience: float = 0) -> int:
         """Kill it, unless it exits within `patience` seconds, and return its exit code."""

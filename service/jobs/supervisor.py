@@ -47,7 +47,7 @@ class Supervisor:
     def warmth(self, task: Task) -> int:
         """How much of what the task needs is here already."""
         child = self._children.get(task.release or self._runtimes.default)
-        return 0 if child is None else 1 + sum(key in child.warm for key in task.keys)
+        return 0 if child is None else 1 + child.warm.count(task.keys)
 
     def let_go(self) -> None:
         """Of children that have died, or have long been idle."""
@@ -68,9 +68,15 @@ class Supervisor:
 
     def run(self, task: Task, check: Callable[[], None]) -> Any:
         """The task's answer. `check` is called while waiting, and raises when the task must stop."""
+        with self._files.at_hand(task.files):
+            return self._run(task, check)
+
+    def close(self) -> None:
+        for release in list(self._children):
+            self._end(release)
+
+    def _run(self, task: Task, check: Callable[[], None]) -> Any:
         release, message = task.release or self._runtimes.default, pickle.dumps(task.call, pickle.HIGHEST_PROTOCOL)
-        for name in task.files:
-            self._files.fetch(name)
         for _ in range(MOST_KILLS):
             try:
                 return self._ask(release, message, task, check)
@@ -83,10 +89,6 @@ class Supervisor:
             raise Unavailable(f"A worker for scikit-learn {release} could not start. The server's log says why.")
         raise WorkerCrashed(_cause_of_death(code))
 
-    def close(self) -> None:
-        for release in list(self._children):
-            self._end(release)
-
     def _ask(self, release: str, message: bytes, task: Task, check: Callable[[], None]) -> Any:
         child = self._ready_child(release, check)
         try:
@@ -97,7 +99,7 @@ class Supervisor:
         child.last_used = time.monotonic()
         if not succeeded:
             raise answer
-        child.remember(task.keys)
+        child.warm.add(task.keys)
         return answer
 
     def _watch(self, release: str, check: Callable[[], None]) -> bytes:

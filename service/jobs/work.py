@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from service.errors import TimedOut
 
@@ -30,22 +30,46 @@ class Stopped(Exception):
     """Nobody wants the answer any more."""
 
 
+class Allowance(NamedTuple):
+    """A ticket's time limit, the setting that it comes from, and how much of it is gone."""
+
+    seconds: float
+    setting: str
+    used: float
+
+
 class Ticket:
     """One job's or upload's claim on the workers: its progress, its time limit, and the way to stop it.
 
     The clock runs while at least one of its tasks does, so waiting for others does not count against it.
     """
 
-    def __init__(self, seconds: float, setting: str) -> None:
+    def __init__(self, seconds: float, setting: str, used: float = 0) -> None:
         self.completed = 0
         self.total = 0
-        self.stopped = False
+        self._stopped = False
         self._seconds, self._setting = seconds, setting
         self._lock = threading.Lock()
-        self._running, self._since, self._used = 0, 0.0, 0.0
+        self._running, self._since, self._used = 0, 0.0, used
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped
+
+    @property
+    def allowance(self) -> Allowance:
+        with self._lock:
+            return Allowance(self._seconds, self._setting, self._used + self._unbooked(time.monotonic()))
 
     def stop(self) -> None:
-        self.stopped = True
+        self._stopped = True
+
+    def charge(self, seconds: float, after: Allowance) -> None:
+        """For a task that has just run on another machine. Time that it shared with other tasks counts once."""
+        with self._lock:
+            now = time.monotonic()
+            self._used = max(self._used + min(seconds, now - self._since), after.used + seconds)
+            self._since = now
 
     @contextmanager
     def clocked(self) -> Iterator[None]:
@@ -59,25 +83,29 @@ class Ticket:
         """Raise if the work must not go on."""
         if self.stopped:
             raise Stopped
-        if self._count(0) > self._seconds:
+        if self.allowance.used > self._seconds:
             raise TimedOut(
                 f"The work was stopped at its time limit of {self._seconds:g} s. "
                 f"Ask for less, such as fewer rows or features, or raise {self._setting}."
             )
 
-    def _count(self, change: int) -> float:
+    def _count(self, change: int) -> None:
         with self._lock:
             now = time.monotonic()
-            self._used += now - self._since if self._running else 0
+            self._used += self._unbooked(now)
             self._running, self._since = self._running + change, now
-            return self._used
+
+    def _unbooked(self, now: float) -> float:
+        return now - self._since if self._running else 0
 
 
 class Workers(Protocol):
     """Whatever calls the supervisors: threads on this machine, or a cluster."""
 
     @property
-    def ready(self) -> bool: ...
+    def absent(self) -> str | None:
+        """Why work should not be brought here just now."""
+        ...
 
     def run(self, tasks: Sequence[Task], ticket: Ticket) -> list[Any]:
         """The tasks' answers in order, each counted in `ticket.completed`. The first failure is raised."""

@@ -10,11 +10,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from service.errors import CannotStart, DatabaseUnavailable, StorageFull
+from service.errors import CannotStart, DatabaseUnavailable, StorageFull, cluster_extra
 
 ADVISORY_LOCK = 0x6578706C  # any number that the replicas share
 POSTGRESQL_DISK_FULL = "53100"
 RESERVE_BYTES = 32 * 2**20
+CHANNEL = "explain"
+
+# A machine can vanish without closing its connections. Then neither side waits long, nor do its locks outlast it.
+PATIENCE = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+    "options": "-c idle_in_transaction_session_timeout=60s",
+}
+
+_notify = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("message")))
 
 
 class Database:
@@ -47,6 +59,26 @@ class Database:
             if not self._is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
             yield connection
+
+    @property
+    def shared(self) -> bool:
+        """Whether other replicas may be using it."""
+        return not self._is_sqlite
+
+    def notify(self, connection: sa.Connection, message: str) -> None:
+        """Tell those who listen, once the transaction has been committed."""
+        if self.shared:
+            connection.execute(_notify, {"message": message})
+
+    def listen(self) -> Iterator[str]:
+        """Every message from now on, until the connection breaks."""
+        with self.read() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"LISTEN {CHANNEL}")
+            try:
+                driver: Any = connection.connection.driver_connection
+                yield from (notice.payload for notice in driver.notifies())
+            finally:
+                connection.invalidate()
 
     def require_room(self, size: int = 0) -> None:
         """Refuse to add to a disk that is nearly full, since SQLite needs room even to delete."""
@@ -84,14 +116,17 @@ class Database:
         self.engine.dispose()
 
 
-def _engine(url: str | sa.URL) -> sa.Engine:
+def _engine(address: str | sa.URL) -> sa.Engine:
     try:
-        is_remote = sa.make_url(url).get_backend_name() != "sqlite"
-        return sa.create_engine(url, hide_parameters=True, pool_size=8, max_overflow=32, pool_pre_ping=is_remote)
-    except ImportError as error:
-        raise CannotStart(f"The database needs the package {error.name}: install the extra `cluster`.") from None
+        url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):  # their messages may quote the password
-        raise CannotStart("EXPLAIN_DATABASE_URL must look like postgresql://user:password@host/name.") from None
+        url = None
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
+        raise CannotStart("EXPLAIN_DATABASE_URL must look like postgresql://user:password@host/name.")
+    if is_remote := url.get_backend_name() != "sqlite":
+        url = url.set(drivername="postgresql+psycopg", query=PATIENCE | dict(url.query))
+    with cluster_extra("PostgreSQL"):
+        return sa.create_engine(url, hide_parameters=True, pool_size=8, max_overflow=32, pool_pre_ping=is_remote)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -4,7 +4,7 @@ queued -> running -> succeeded | failed        queued | running -> canceled     
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -94,6 +94,7 @@ class Queue:
                 raise QueueFull(f"The queue is full, with {self._capacity:,} waiting. Try again shortly.")
             job = JobRecord(*connection.execute(_insert, row).one())
             connection.execute(_insert_inputs, inputs)
+            self._tell(connection, "queued", id)
         return job
 
     def repeated(self, request: JobRequest, key: str) -> JobRecord | None:
@@ -143,6 +144,8 @@ class Queue:
             row = connection.execute(_finish, _held(job, progress) | values).first()
             if row is not None and result is not None:
                 connection.execute(_insert_result, {"job_id": job.id, "json": result})
+            if row is not None:
+                self._tell(connection, "ended", job.id)
         return None if row is None else replace(JobRecord(*row), result=result)
 
     def release(self, job: JobRecord) -> None:
@@ -167,6 +170,8 @@ class Queue:
         unfinished = jobs.update().where(jobs.c.id == id, jobs.c.finished_at.is_(None))
         with self._database.write() as connection:
             changed = connection.execute(unfinished.values(_ending("canceled"))).rowcount
+            if changed:
+                self._tell(connection, "ended", id)
             return _read(connection, id), bool(changed)
 
     def delete(self, id: str) -> None:
@@ -181,6 +186,16 @@ class Queue:
         while deleted:
             with self._database.write() as connection:
                 deleted = bool(connection.execute(jobs.delete().where(jobs.c.serial.in_(old))).rowcount)
+
+    def news(self) -> Iterator[tuple[str, str]]:
+        """What other replicas do, as it happens: "queued" or "ended", and the job's id. Some may be missed."""
+        for message in self._database.listen():
+            owner, event, id = message.split()
+            if owner != self._owner:
+                yield event, id
+
+    def _tell(self, connection: sa.Connection, event: str, id: str) -> None:
+        self._database.notify(connection, f"{self._owner} {event} {id}")
 
 
 def _held(job: JobRecord, progress: Progress) -> dict[str, Any]:

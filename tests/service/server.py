@@ -1,124 +1,81 @@
 """A real `explain serve` on loopback, and short ways to ask it things."""
 
 import json
-import os
-import re
-import secrets
-import subprocess
-import sys
-import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
 import pandas as pd
-import psutil
-import sqlalchemy as sa
 
 from explain.models.files.save import dump_model
+from tests.service.cluster import HAS_S3, Cluster, new_database, stored_in
+from tests.service.processes import ROOT, Process, environment, eventually
 
-ROOT = Path(__file__).parents[2]
+__all__ = ["DEMO", "ROOT", "SLOW", "Server", "environment", "eventually", "problem"]
+
 DEMO = {"model_ids": ["demo-forest"], "dataset_id": "demo-flats", "target": "rent"}
 
 SLOW = {"analysis": {"method": "permutation_importance", "n_repeats": 250}, "models": ["demo-forest"] * 20}
 """For `submit(**SLOW)`: many short parts, which take several seconds in all."""
 
 
-def eventually(condition, seconds=60):
-    """What `condition` returns, once that is true."""
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "The condition never came true."
-        time.sleep(0.02)
-    return found
+class Server(Process):
+    """Keywords are settings, such as `job_timeout=2`. Use it in a `with`; `start` again after `stop` or `kill`.
 
-
-def environment(**settings):
-    """This process's environment, with the given settings in place of any EXPLAIN_ variables."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("EXPLAIN_")}
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    return (
-        inherited | {"PYTHONPATH": path} | {f"EXPLAIN_{name.upper()}": str(value) for name, value in settings.items()}
-    )
-
-
-def new_database():
-    """The URL of an empty database on the server that EXPLAIN_TEST_POSTGRESQL names; None where that is unset."""
-    if not (url := os.environ.get("EXPLAIN_TEST_POSTGRESQL")):
-        return None
-    name, engine = f"test_{secrets.token_hex(6)}", sa.create_engine(url, poolclass=sa.NullPool)
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    return engine.url.set(database=name).render_as_string(hide_password=False)
-
-
-class Server:
-    """Keywords are settings, such as `job_timeout=2`. Use it in a `with`; `start` again after `stop` or `kill`."""
-
-    program = (sys.executable, "-m", "service.cli")
+    Under `.ci/with-services` it has PostgreSQL, S3 and a cluster of its own, unless it is told a `cluster_url`.
+    """
 
     def __init__(self, folder, **settings):
-        self.folder = Path(folder)
-        self.data_dir = self.folder / "data"
-        self.settings = {"data_dir": self.data_dir, "port": 0, "workers": 2, "drain_timeout": 0} | settings
-        if "database_url" not in settings and (url := new_database()):
-            self.settings["database_url"] = url
-        self.process = self.http = None
+        super().__init__(folder, "serve", **{"port": 0, "workers": 2, "drain_timeout": 0} | settings)
+        if "database_url" not in settings:
+            self.settings["database_url"] = new_database()
+        self.http = self.cluster = None
 
     def __enter__(self):
-        return self.start()
+        with ExitStack() as stack:
+            if HAS_S3 and "cluster_url" not in self.settings:
+                self.cluster = stack.enter_context(Cluster(self.folder / "cluster", self.settings["workers"]))
+                self.settings |= self.cluster.settings | {"workers": 1}
+            self.start()
+            stack.callback(self.stop)
+            if self.cluster:
+                self.cluster.await_workers()
+            self._stack = stack.pop_all()
+        return self
 
     def __exit__(self, *_):
-        self.stop()
+        self._stack.close()
 
     def start(self, ready=True):
-        self.folder.mkdir(parents=True, exist_ok=True)
-        command = [*self.program, "serve", "--host", "127.0.0.1"]
-        with (self.folder / "stdout").open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
-            self.process = subprocess.Popen(command, env=environment(**self.settings), stdout=stdout, stderr=stderr)
+        self.launch()
         try:
-            self.url = self._await_line(r"Listening on (http://\S+)")[1]
+            self.url = self.await_line(r"Listening on (http://\S+)")[1]
             key = self.settings.get("api_key")
             headers = {"Authorization": f"Bearer {key}"} if key else {}
             self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
             if ready:
-                self._await_line("Ready")
+                self.await_line("Ready")
         except BaseException:
             self.kill()
             raise
         return self
 
-    def _await_line(self, pattern):
-        def printed():
-            assert self.process.poll() is None, self.log
-            return re.search(pattern, self.output)
-
-        return eventually(printed, seconds=240)
-
-    def stop(self):
-        self.process.terminate()
-        return self._ended()
-
-    def kill(self):
-        self.process.kill()
-        return self._ended()
-
     def _ended(self):
-        code = self.process.wait(60)
+        code = super()._ended()
         if self.http:
             self.http.close()
         return code
 
     @property
-    def output(self):
-        return (self.folder / "stdout").read_text()
+    def job_children(self):
+        """The processes that run the parts of its jobs."""
+        return [child for parent in (self.cluster.workers if self.cluster else [self]) for child in parent.children]
 
     @property
-    def log(self):
-        return (self.folder / "stderr").read_text()
-
-    @property
-    def children(self):
-        return psutil.Process(self.process.pid).children()
+    def stored_files(self):
+        if url := self.settings.get("storage_url"):
+            return stored_in(url)
+        return {path.name for path in (self.data_dir / "files").iterdir()}
 
     def post_file(self, collection, content, filename="upload", headers=None, **fields):
         """The response to an upload of bytes or a path. Lists and dicts among the fields are sent as JSON."""

@@ -9,20 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
-import psutil
 import pytest
 
+from tests.service.processes import gone
 from tests.service.server import SLOW, Server, environment, eventually, problem
 
 MEDIUM = SLOW | {"models": ["demo-forest"] * 2}
 LONG = SLOW | {"analysis": SLOW["analysis"] | {"n_repeats": 1500}}
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def under_way(server, request):
@@ -69,13 +62,13 @@ def test_everything_survives_kill_9_and_the_interrupted_job_gives_the_same_numbe
 
 def test_a_worker_that_is_killed_from_outside_is_replaced_and_its_job_goes_on(victim, undisturbed):
     job = under_way(victim, MEDIUM)
-    victim.children[0].kill()
+    victim.job_children[0].kill()
     assert victim.job(job, wait=60)["result"]["models"] == undisturbed
 
 
 def test_a_crashed_worker_fails_its_job_alone(victim):
     job = under_way(victim, SLOW)
-    victim.children[0].send_signal(signal.SIGSEGV)
+    victim.job_children[0].send_signal(signal.SIGSEGV)
     error = victim.job(job, wait=60)["error"]
     assert error["type"] == "urn:explain:problem:worker-crashed"
     assert "Segmentation fault" in error["detail"]
@@ -127,14 +120,14 @@ def test_a_full_queue_says_to_retry_and_a_job_past_its_time_fails_alone(strict):
 
 
 def test_uploads_past_a_limit_are_refused_and_leave_nothing(strict):
-    before = sorted((strict.data_dir / "files").iterdir())
+    before = strict.stored_files
     problem(strict.post_file("models", bytes(2**20)), 413, "too-large")
     of_unknown_length = (b" " * 2**16 for _ in range(40))
     as_json = {"Content-Type": "application/json"}
     problem(strict.http.post("/v1/datasets", content=of_unknown_length, headers=as_json), 413, "too-large")
     problem(strict.post_file("datasets", b"a\n" + b"1\n" * 1001), 422, "limit-exceeded")
     problem(strict.http.post("/v1/datasets", json={"records": [{"a": 1}] * 1001}), 422, "limit-exceeded")
-    assert sorted((strict.data_dir / "files").iterdir()) == before
+    assert strict.stored_files == before
     assert not list((strict.data_dir / "staging").iterdir())
 
 
@@ -163,7 +156,7 @@ def test_of_200_jobs_under_random_kills_none_is_lost_and_every_result_is_the_und
                 victim.kill()
                 victim.start()
             else:
-                draw.choice(victim.children).kill()
+                draw.choice(victim.job_children).kill()
 
         results = [victim.job(id.result(), wait=60)["result"]["models"] for id in accepted]
         assert results == expected * 20

@@ -16,7 +16,7 @@ from service.storage.catalog import Catalog
 from service.storage.database import Database
 from service.storage.files import Files
 from service.storage.queue import LEASE_SECONDS, MOST_INTERRUPTIONS, Queue
-from tests.service.server import new_database
+from tests.service.cluster import new_database
 
 REQUEST = JobRequest(dataset_id="table", analysis={"method": "performance"})
 HALF, DONE = Progress(completed=5, total=10), Progress(completed=10, total=10)
@@ -163,17 +163,6 @@ def test_deleting_an_upload_never_takes_the_file_of_a_twin_that_is_arriving(cata
     with ThreadPoolExecutor(3) as threads:
         assert all(threads.map(come_and_go, range(90)))
     assert not list(files.folder.iterdir())
-
-
-def test_machines_share_files_through_a_storage_url(tmp_path):
-    here, there = (Files(tmp_path / name, f"file://{tmp_path}/shared") for name in ("here", "there"))
-    with here.staging() as folder:
-        (folder / "new").write_bytes(b"content")
-        here.put(folder / "new", "abc")
-    there.fetch("abc")
-    assert (there.folder / "abc").read_bytes() == b"content"
-    here.remove("abc")
-    assert not list((tmp_path / "shared").iterdir())
 
 
 def test_a_full_database_is_named_and_leaves_the_job_as_it_was(database, queue):

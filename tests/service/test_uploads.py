@@ -19,10 +19,6 @@ MULTIPART = {"Content-Type": "multipart/form-data; boundary=edge"}
 OPENING = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\na,b\n1,2\n'
 
 
-def stored(server):
-    return {path.name for path in (server.data_dir / "files").iterdir()}
-
-
 def staged(server):
     return list((server.data_dir / "staging").iterdir())
 
@@ -82,13 +78,13 @@ def test_a_file_of_many_blocks_arrives_whole(server):
 
 
 def test_uploads_of_the_same_content_share_a_file_until_the_last_is_deleted(server):
-    before = stored(server)
+    before = server.stored_files
     first, second = (server.upload_dataset(b"shared,twice\n1,2\n") for _ in range(2))
-    (file,) = stored(server) - before
+    (file,) = server.stored_files - before
     server.http.delete(f"/v1/datasets/{first['id']}")
-    assert file in stored(server)
+    assert file in server.stored_files
     server.http.delete(f"/v1/datasets/{second['id']}")
-    assert stored(server) == before
+    assert server.stored_files == before
     problem(server.http.get(f"/v1/datasets/{first['id']}"), 404, "not-found")
     problem(server.http.delete(f"/v1/datasets/{first['id']}"), 404, "not-found")
 
@@ -118,9 +114,9 @@ def test_an_idempotency_key_stores_an_upload_once(server, collection, content):
     ids=["pickle", "cut off", "empty", "bad hint", "bad JSON", "long name", "repeated column", "unknown field"],
 )
 def test_a_refused_upload_names_the_cause_and_leaves_nothing(server, collection, content, fields, code, words):
-    before = stored(server)
+    before = server.stored_files
     assert words in problem(server.post_file(collection, content, **fields), 422, code)["detail"]
-    assert (stored(server), staged(server)) == (before, [])
+    assert (server.stored_files, staged(server)) == (before, [])
 
 
 def test_bad_records_are_refused_with_a_pointer(server):

@@ -1,0 +1,59 @@
+"""`explain scheduler`, `explain worker` and `explain certificates`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from service.cli.common import Commands, add_command, add_data_dir, settings_of
+from service.errors import cluster_extra
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "scheduler", scheduler)
+    _add_peer_flags(parser, "127.0.0.1", 8786)
+
+    parser = add_command(commands, "worker", worker)
+    parser.add_argument("--cluster-url", metavar="URL", help="the scheduler, such as tls://host:8786")
+    _add_peer_flags(parser, None, 0)
+    add_data_dir(parser)
+    parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one for each core)")
+
+    add_command(commands, "certificates", certificates).add_argument("folder", type=Path, metavar="DIR")
+
+
+def _add_peer_flags(parser: ArgumentParser, host: str | None, port: int) -> None:
+    # These are not the settings HOST and PORT, which are the API's.
+    where = f"where to listen (default: {host or 'the address by which this machine reaches the scheduler'})"
+    parser.add_argument("--host", dest="peer_host", metavar="HOST", default=host, help=where)
+    which = f"0 picks a free one (default: {port})"
+    parser.add_argument("--port", dest="peer_port", metavar="PORT", type=int, default=port, help=which)
+    parser.add_argument("--certificates-dir", type=Path, metavar="DIR", help="what `explain certificates` wrote")
+
+
+def scheduler(options: Namespace) -> None:
+    """Run a cluster's scheduler."""
+    with cluster_extra("A scheduler"):
+        from service.jobs.cluster.scheduler import schedule
+
+    schedule(settings_of(options), options.peer_host, options.peer_port)
+
+
+def worker(options: Namespace) -> None:
+    """Run parts of a cluster's jobs on this machine.
+
+    It reads models and tables from EXPLAIN_STORAGE_URL.
+    """
+    with cluster_extra("A worker"):
+        from service.jobs.cluster.worker import work
+
+    work(settings_of(options), options.peer_host, options.peer_port)
+
+
+def certificates(options: Namespace) -> None:
+    """Make the certificates by which a cluster's machines know each other."""
+    with cluster_extra("Making certificates"):
+        from service.jobs.cluster.certificates import write_certificates
+
+    if write_certificates(options.folder):
+        print(f"Copy {options.folder} to every machine, and name it in EXPLAIN_CERTIFICATES_DIR. Keep it secret.")
+    else:
+        print(f"{options.folder} has certificates already.")

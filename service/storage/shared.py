@@ -1,0 +1,156 @@
+"""Files in a store that several machines share, with local copies for the children."""
+
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from service.errors import CannotStart, FileLost, StorageFull, StoreUnavailable, cluster_extra, explained
+from service.storage.files import Files, move_whole
+
+MARKER = ".explain"
+"""An empty file. Reading it shows that the store answers, and is the right one."""
+
+# s3fs tries each call five times itself, and another machine may have changed any listing.
+S3_OPTIONS = {"config_kwargs": {"retries": {"total_max_attempts": 1}}, "use_listings_cache": False}
+
+
+class SharedFiles(Files):
+    """The copies take at most `capacity` bytes, beside those in use. The least recently used go first."""
+
+    def __init__(self, data_dir: Path, url: str, capacity: int) -> None:
+        super().__init__(data_dir, "copies")  # apart from `files`, where an earlier setting may have left originals
+        self._capacity = capacity
+        self._lock = threading.Lock()
+        self._in_use: Counter[str] = Counter()
+        self._fetching: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        try:
+            with cluster_extra("EXPLAIN_STORAGE_URL"):
+                self._store, self._root = fsspec.url_to_fs(url, **S3_OPTIONS)
+        except ValueError:
+            raise CannotStart("EXPLAIN_STORAGE_URL must look like s3://bucket/prefix or file:///path.") from None
+        self.reachable = True
+        with _failures_explained():
+            if not self._has(MARKER):
+                self._store.makedirs(self._root, exist_ok=True)
+                self._store.pipe_file(self._path(MARKER), b"")
+
+    def put(self, staged: Path, name: str) -> None:
+        with _failures_explained():
+            if isinstance(self._store, LocalFileSystem):
+                _copy_whole(staged, Path(self._path(name)))
+            else:
+                self._store.put_file(str(staged), self._path(name))
+        self._keep(staged, name)
+
+    @contextmanager
+    def at_hand(self, names: Sequence[str]) -> Iterator[None]:
+        with self._lock:
+            self._in_use += Counter(names)
+        try:
+            for name in names:
+                self._fetch(name)
+            yield
+        finally:
+            with self._lock:
+                self._in_use -= Counter(names)
+
+    def remove(self, name: str) -> None:
+        super().remove(name)
+        with _failures_explained(), suppress(FileNotFoundError):
+            self._store.rm_file(self._path(name))
+
+    def check(self) -> None:
+        """Bring `reachable` up to date."""
+        try:
+            with _failures_explained():
+                self.reachable = self._has(MARKER)
+        except StoreUnavailable:
+            self.reachable = False
+
+    def tidy(self) -> None:
+        """Drop the copies of what another machine has deleted."""
+        if names := os.listdir(self.folder):  # noqa: PTH208
+            with _failures_explained():
+                stored = {path.rpartition("/")[2] for path in self._store.ls(self._root, detail=False)}
+            with self._lock:
+                for name in set(names) - stored - self._in_use.keys():
+                    super().remove(name)
+        self._make_room()
+
+    def _path(self, name: str) -> str:
+        return f"{self._root.rstrip('/')}/{name}"
+
+    def _has(self, name: str) -> bool:
+        """Unlike fsspec's `exists`, this does not take a failure for a no."""
+        with suppress(FileNotFoundError):
+            return bool(self._store.info(self._path(name)))
+        return False
+
+    def _fetch(self, name: str) -> None:
+        with self._lock:
+            turn = self._fetching.setdefault(name, threading.Lock())
+        with turn:
+            if (self.folder / name).exists():
+                return _mark_used(self.folder / name)
+            with self.staging() as folder:
+                self._download(name, folder / name)
+                return self._keep(folder / name, name)
+
+    def _download(self, name: str, destination: Path) -> None:
+        with _failures_explained(), suppress(FileNotFoundError):
+            self._store.get_file(self._path(name), str(destination))
+            return
+        raise FileLost(
+            "A model's or dataset's file is not in the store. "
+            "Give every replica and worker the same EXPLAIN_STORAGE_URL, or upload it again."
+        )
+
+    def _keep(self, staged: Path, name: str) -> None:
+        _mark_used(staged)
+        super().put(staged, name)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        with self._lock:
+            copies = {}
+            for path in self.folder.iterdir():
+                with suppress(FileNotFoundError):  # deleted just now
+                    copies[path.name] = path.stat()
+            excess = sum(copy.st_size for copy in copies.values()) - self._capacity
+            for name in sorted(copies.keys() - self._in_use.keys(), key=lambda name: copies[name].st_mtime_ns):
+                if excess > 0:
+                    super().remove(name)
+                    excess -= copies[name].st_size
+
+
+def _mark_used(path: Path) -> None:
+    now = time.time_ns()  # the file system's own clock is too coarse to order them
+    os.utime(path, ns=(now, now))
+
+
+def _copy_whole(source: Path, destination: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
+        move_whole(shutil.copyfile(source, Path(folder, source.name)), destination)
+
+
+@contextmanager
+def _failures_explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each kind of store has errors of its own, whose messages may quote a credential
+        if isinstance(explained(error), StorageFull):
+            raise StorageFull from error
+        raise StoreUnavailable(
+            f"The store at EXPLAIN_STORAGE_URL cannot be used just now ({type(error).__name__}). "
+            "If that lasts, check its address and credentials."
+        ) from error
