@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
@@ -15,7 +17,7 @@ from explain.contest.task import LOSSES
 from explain.values import Bools, Value
 from explain.whitebox.box import WhiteBox
 from explain.whitebox.features import Design, Feature
-from explain.whitebox.recipe import Encoding, Missing, TooFewRows, TreeSettings
+from explain.whitebox.recipe import Encoding, Missing, TooFewRows, Trainer, TreeSettings
 
 # A smaller gain, as a share of the score, is as likely to be luck.
 LEAST_GAIN = 0.001
@@ -38,45 +40,61 @@ class Refined:
     steps: list[Step]
 
 
-def fit_white_box(arena: Arena, candidate: Candidate, design: Design, train: Bools) -> WhiteBox:
-    if arena.task.is_regression_for(candidate.learner):
-        return candidate.recipe.regress(design, arena.numbers, arena.weights * train)
-    return candidate.recipe.classify(design, arena.classes, arena.weights * train, arena.task.kind == "ordinal")
+@dataclass(frozen=True)
+class Trial:
+    """A candidate on one split's training rows."""
+
+    arena: Arena
+    candidate: Candidate
+    train: Bools
+
+    @cached_property
+    def design(self) -> Design:
+        return self.arena.design_for(self.candidate)
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        arena, recipe, weights = self.arena, self.candidate.recipe, self.arena.weights * self.train
+        if arena.task.is_regression_for(recipe.learner):
+            return recipe.regress(self.design, arena.numbers, weights)
+        return recipe.classify(self.design, arena.classes, weights, arena.task.kind == "ordinal")
+
+    def predict(self, box: WhiteBox, rows: Bools) -> Predictions:
+        return Predictions.of(self.arena, box.predict(self.design.values[:, rows]), box.classes)
+
+    def merit(self, folds: list[Split]) -> float:
+        scores = []
+        for train, test in folds:
+            with suppress(TooFewRows):
+                box = (
+                    self.trainer.fit(train) if self.trainer.can_fit(train) else replace(self, train=train).trainer.fit()
+                )
+                scores.append(deciding_score(self.arena, self.predict(box, test), test))
+        defined = [score for score in scores if not np.isnan(score)]
+        return sum(defined) / len(defined) * _sign(self.arena) if defined else -np.inf
 
 
-def predict_with_white_box(arena: Arena, box: WhiteBox, design: Design, test: Bools) -> Predictions:
-    return Predictions.of(arena, box.predict(design.values[:, test]), box.classes)
+def _sign(arena: Arena) -> int:
+    return -1 if arena.terms.metric in LOSSES else 1
 
 
-def refine(arena: Arena, candidate: Candidate, folds: list[Split]) -> Refined:
+def refine(best: Trial, folds: list[Split]) -> tuple[Trial, Refined]:
     """Try each change in turn, on top of those that were kept."""
-    sign, merit = -1 if arena.terms.metric in LOSSES else 1, _merit(arena, candidate, folds)
-    if not candidate.refine:
-        return Refined(candidate, merit, [])
+    arena, given, merit = best.arena, best.candidate, best.merit(folds)
+    if not given.refine:
+        return best, Refined(given, merit, [])
 
     def step(words: str, merit: float, kept: bool) -> Step:
-        return Step(change=words, score=sign * merit if np.isfinite(merit) else None, kept=kept)
+        return Step(change=words, score=_sign(arena) * merit if np.isfinite(merit) else None, kept=kept)
 
     steps = [step("as given", merit, True)]
-    for change in candidate.refinements or list(_usual_refinements(arena, candidate)):
-        changed = candidate.refined(change)
-        trial = _merit(arena, changed, folds) if set(arena.names) - set(changed.exclude) else -np.inf
-        steps.append(step(change.words, trial, bool(trial - LEAST_GAIN * abs(trial) > merit)))
+    for change in given.refinements or list(_usual_refinements(arena, given)):
+        trial = Trial(arena, best.candidate.refined(change), best.train)
+        reached = trial.merit(folds) if set(arena.names) - set(trial.candidate.exclude) else -np.inf
+        steps.append(step(change.words, reached, bool(reached - LEAST_GAIN * abs(reached) > merit)))
         if steps[-1].kept:
-            candidate, merit = changed, trial
-    return Refined(candidate, merit, steps)
-
-
-def _merit(arena: Arena, candidate: Candidate, folds: list[Split]) -> float:
-    design, scores = arena.design_for(candidate), []
-    for train, test in folds:
-        try:
-            box = fit_white_box(arena, candidate, design, train)
-        except TooFewRows:
-            continue
-        scores.append(deciding_score(arena, predict_with_white_box(arena, box, design, test), test))
-    defined = [score for score in scores if not np.isnan(score)]
-    return float(np.mean(defined)) * (-1 if arena.terms.metric in LOSSES else 1) if defined else -np.inf
+            best, merit = trial, reached
+    return best, Refined(best.candidate, merit, steps)
 
 
 def _usual_refinements(arena: Arena, candidate: Candidate) -> Iterator[Refinement]:
@@ -86,9 +104,8 @@ def _usual_refinements(arena: Arena, candidate: Candidate) -> Iterator[Refinemen
         yield from (Refinement(missing=way) for way in ways)
     if is_tree and any(feature.n_codes > 3 for feature in features):
         yield from (Refinement(encoding=way) for way in get_args(Encoding) if way != candidate.encoding)
-    setting, values = ("cp", (0.003, 0.001)) if is_tree else ("penalty", (10, 100))
-    if setting not in candidate.params:
-        yield from (Refinement(params={setting: value}) for value in values)
+    if is_tree and "cp" not in candidate.params:
+        yield from (Refinement(params={"cp": cp}) for cp in (0.003, 0.001))
     yield from (Refinement(recode={f.name: numbers}) for f in features if (numbers := _leading_numbers(f)))
     # Columns of many levels overfit most, so they go first.
     for feature in sorted(features, key=lambda feature: -feature.n_codes)[:MAX_LEFT_OUT]:

@@ -9,7 +9,7 @@ from explain.analysis.workspace import Workspace
 from explain.contest.arena import LEAST_UNITS, Arena, Terms, arena_of
 from explain.contest.boosters import predict_with_booster
 from explain.contest.candidates import Candidate
-from explain.contest.refining import Refined, Step, fit_white_box, predict_with_white_box, refine
+from explain.contest.refining import Refined, Step, Trial, refine
 from explain.contest.refit import fresh_copy, predict_with_refit, weights_parameter
 from explain.contest.scores import scores
 from explain.contest.splits import Split
@@ -127,17 +127,17 @@ def _round(
     if not candidate.is_white:
         return Round(scores(arena, predict_with_booster(arena, candidate, split, purpose), split.test), *sizes)
 
-    refined = Refined(candidate, -np.inf, [])
+    trial, refined = Trial(arena, candidate, split.train), Refined(candidate, -np.inf, [])
     if is_judged or candidate.refine:
-        refined = refine(arena, candidate, arena.splitter.folds(split.train, purpose))
-    design = arena.design_for(refined.candidate)
-    box = fit_white_box(arena, refined.candidate, design, split.train)
-    amounts = box.importances(design.values, arena.weights * split.train)
-    shares = dict(zip([f.name for f in design.features], (amounts / (amounts.sum() or 1)).tolist(), strict=True))
-    tested = scores(arena, predict_with_white_box(arena, box, design, split.test), split.test)
+        trial, refined = refine(trial, arena.splitter.folds(split.train, purpose))
+    box = trial.trainer.fit()
+    amounts = box.importances(trial.design.values, arena.weights * split.train)
+    shares = dict(zip([f.name for f in box.features], (amounts / (amounts.sum() or 1)).tolist(), strict=True))
+    tested = scores(arena, trial.predict(box, split.test), split.test)
     return Round(tested, *sizes, box.size, shares, refined.merit, refined.steps)
 
 
 def refine_on_all_rows(terms: Terms, candidate: Candidate, workspace: Workspace) -> Refined:
     arena = arena_of(terms, workspace)
-    return refine(arena, candidate, arena.splitter.folds(arena.splitter.everything, "all"))
+    rows = arena.splitter.everything
+    return refine(Trial(arena, candidate, rows), arena.splitter.folds(rows, "all"))[1]

@@ -68,9 +68,7 @@ class ShownContest:
         if best.trees:
             winner = [tree_figure(title, caption, self._trees(), choice, self.target)]
         else:
-            caption += (
-                " Its score is an intercept plus one effect for each feature, which is flat beyond the line's ends."
-            )
+            caption += " Its score is an intercept plus one effect for each feature."
             winner = self._effects().figures(choice, title, caption)
         relies = ranked_bars(
             "What the winner relies on", "Features that it does not use are left out.", [ranking], choice
@@ -156,10 +154,10 @@ class ShownContest:
 
     def _curve(self, term: Term, score: str) -> Curve:
         """A missing value is shown only if it has an effect of its own."""
-        grid, effects = list(term.values), list(term.effects[score])
+        grid, effects = term.within_span(score)
         if all(abs(term.missing[score] - effect) > 1e-9 for effect in [0, *effects]):
             grid, effects = [*grid, None], [*effects, term.missing[score]]
-        scale, output = "log_odds" if self.classes else "response", score
+        scale, output = "response" if list(term.effects) == ["prediction"] else "log_odds", score
         if score == "log_odds" and len(term.effects) == 1:
             output = self.classes[1] if len(self.classes) == 2 else "a higher class"
         return Curve(self.best.name, 0, scale, output, term.feature, term.type, grid, effects, [0] * len(grid))

@@ -7,7 +7,7 @@ from typing import Any
 from explain.analysis.readings import read_tree
 from explain.contest.arena import Arena
 from explain.contest.candidates import Candidate
-from explain.contest.refining import fit_white_box
+from explain.contest.refining import Trial
 from explain.contest.task import Task
 from explain.contest.verdicts import Standing, Verdict
 from explain.values import Floats, Value
@@ -44,8 +44,8 @@ class Best(Standing):
 
 
 def crown(arena: Arena, candidate: Candidate, standing: Standing) -> Best:
-    design = arena.design_for(candidate)
-    box = fit_white_box(arena, candidate, design, arena.splitter.everything)
+    trial = Trial(arena, candidate, arena.splitter.everything)
+    design, box = trial.design, trial.trainer.fit()
     names = [feature.name for feature in design.features]
     importances = shares(names, box.importances(design.values, arena.weights))
     classes = [arena.task.classes[position] for position in box.classes or []]

@@ -121,7 +121,7 @@ class WhiteBoxRegressor(RegressorMixin, _WhiteBoxEstimator):  # type: ignore[mis
         targets = self._positions(y, self.class_order or []) + 1.0 if are_labels else given.to_numpy(np.float64)
         if not np.isfinite(targets).all():
             raise Mismatch("The target has missing or infinite values. Remove those rows.")
-        box = self._recipe().regress(self._design(X), targets, _weights(sample_weight, len(targets)))
+        box = self._recipe().regress(self._design(X), targets, _weights(sample_weight, len(targets))).fit()
         return self._keep(Stored(box, None, isinstance(X, pd.DataFrame)))
 
     def predict(self, X: Any) -> Floats:
@@ -139,7 +139,8 @@ class WhiteBoxClassifier(ClassifierMixin, _WhiteBoxEstimator):  # type: ignore[m
             raise InvalidRequest(f"{self.learner} needs class_order: the classes, lowest first.")
         labels = list(self.class_order or sorted(pd.Series(np.asarray(y).ravel()).dropna().unique()))
         classes = self._positions(y, labels)
-        box = self._recipe().classify(self._design(X), classes, _weights(sample_weight, len(classes)), is_ordinal)
+        weights = _weights(sample_weight, len(classes))
+        box = self._recipe().classify(self._design(X), classes, weights, is_ordinal).fit()
         seen = [as_cell(labels[position]) for position in box.classes or []]
         return self._keep(Stored(box, seen, isinstance(X, pd.DataFrame)))
 

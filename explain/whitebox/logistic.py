@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from explain.values import Floats, Ints
+from explain.whitebox.penalties import Fit, solve
 
 MAX_STEPS = 100
 # Of the loss that is left to gain. The step that is then taken all but squares it.
-TOLERANCE = 1e-3
+TOLERANCE = 0.05
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -21,15 +22,18 @@ def sigmoid(scores: Floats) -> Floats:
         return np.asarray(1 / (1 + np.exp(-scores)))
 
 
-def fit_ordinal(columns: Floats, classes: Ints, weights: Floats, penalty: float) -> tuple[Floats, Floats]:
-    """The coefficients and intercepts. Every class from 0 up must have weight."""
-    problem = _Problem(columns, classes, weights, np.bincount(classes, weights).astype(np.float64), penalty)
-    below, above = np.cumsum(problem.totals)[:-1], np.cumsum(problem.totals[::-1])[::-1][1:]
-    point = np.concatenate([np.zeros(len(columns)), np.log(above / below)])
+def fit_ordinal(columns: Floats, classes: Ints, weights: Floats, penalties: Floats, start: Fit | None) -> Fit:
+    """Every class from 0 up must have weight."""
+    problem = _Problem(columns, classes, weights, np.bincount(classes, weights).astype(np.float64), penalties)
+    if start:
+        point = np.concatenate([start.coefficients[:, 0], start.intercepts])
+    else:
+        below, above = np.cumsum(problem.totals)[:-1], np.cumsum(problem.totals[::-1])[::-1][1:]
+        point = np.concatenate([np.zeros(len(columns)), np.log(above / below)])
     loss, odds = problem.loss(point)
     for _ in range(MAX_STEPS):
         gradient, hessian = problem.derivatives(point, odds)
-        step = np.linalg.solve(hessian, gradient)
+        step = solve(hessian, gradient)
         is_last = gradient @ step < TOLERANCE
         for _ in range(40):
             if (trial := problem.loss(point - step))[0] <= loss:
@@ -38,7 +42,9 @@ def fit_ordinal(columns: Floats, classes: Ints, weights: Floats, penalty: float)
             step /= 2
         if is_last:
             break
-    return point[: len(columns)], point[len(columns) :]
+    n = len(columns)
+    information = hessian[:n, :n] - np.diag(penalties) - hessian[:n, n:] @ solve(hessian[n:, n:], hessian[n:, :n])
+    return Fit(point[:n, None], point[n:], information)
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class _Problem:
     weights: Floats
     totals: Floats
     """The weight of each class."""
-    penalty: float
+    penalties: Floats
 
     def loss(self, point: Floats) -> tuple[float, Floats]:
         """And `[-u, v]` for each row."""
@@ -61,7 +67,7 @@ class _Problem:
         scores, edges = coefficients @ self.columns, np.concatenate([[np.inf], intercepts, [-np.inf]])
         odds = np.array([-scores - edges[self.classes], scores + edges[self.classes + 1]])
         fit = (np.logaddexp(0, odds) @ self.weights).sum() - self.totals[1:-1] @ np.log(-np.expm1(-widths))
-        return float(fit + self.penalty / 2 * coefficients @ coefficients), odds
+        return float(fit + self.penalties * coefficients @ coefficients / 2), odds
 
     def derivatives(self, point: Floats, odds: Floats) -> tuple[Floats, Floats]:
         columns, n, rows = self.columns, len(self.columns), np.arange(len(self.classes))
@@ -77,12 +83,12 @@ class _Problem:
         pull = 1 / np.expm1(np.minimum(narrowing @ point[n:], 700))
         push = self.totals[1:-1] * pull
         gradient = np.concatenate(
-            [columns @ first.sum(axis=0) + self.penalty * point[:n], first.sum(axis=1) - push @ narrowing]
+            [columns @ first.sum(axis=0) + self.penalties * point[:n], first.sum(axis=1) - push @ narrowing]
         )
         hessian, scaled = np.empty((len(point), len(point))), columns * np.sqrt(second.sum(axis=0))
         hessian[:n, :n] = scaled @ scaled.T
         hessian[n:, :n] = second @ columns.T
         hessian[:n, n:] = hessian[n:, :n].T
         hessian[n:, n:] = each * (second.sum(axis=1) + 1e-10) + (narrowing.T * push * (1 + pull)) @ narrowing
-        hessian[np.arange(n), np.arange(n)] += self.penalty
+        hessian[np.arange(n), np.arange(n)] += self.penalties
         return gradient, hessian

@@ -1,22 +1,24 @@
 """The six learners, their settings, and how each is fitted."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, ValidationError
 
 from explain.errors import InvalidRequest, suggestion
-from explain.values import Floats, Ints, Value
-from explain.whitebox.box import WhiteBox
+from explain.values import Bools, Floats, Ints, Value
+from explain.whitebox.box import Link, WhiteBox
 from explain.whitebox.features import Design
-from explain.whitebox.linear import fit_linear, fit_multinomial, fit_ridge
+from explain.whitebox.linear import Linear, LinearTrainer, fit_multinomial, fit_ridge
 from explain.whitebox.logistic import fit_ordinal
 from explain.whitebox.tree import Growth, Tree, fit_tree
 
 Learner = Literal["tree", "binary_trees", "regression_tree", "ordinal_logistic", "linear", "additive"]
 Missing = Literal["impute", "drop", "keep"]
 Encoding = Literal["level_sets", "one_hot"]
+Learn = Callable[[Bools | None], list[Tree] | Linear]
 S = TypeVar("S", bound=Value)
 
 
@@ -31,7 +33,8 @@ class TreeSettings(Value):
 
 
 class LinearSettings(Value):
-    penalty: Annotated[float, Field(ge=1e-6, le=1e12)] = 1.0
+    penalty: Annotated[float, Field(ge=1e-6, le=1e12)] | None = None
+    """By default, tuned on the training rows."""
 
 
 class AdditiveSettings(LinearSettings):
@@ -63,6 +66,27 @@ def read_settings(kind: type[S], learner: str, params: dict[str, Any]) -> S:
 
 
 @dataclass(frozen=True)
+class Trainer:
+    """A recipe that has settled on its training rows' fills, knots and penalties, which its folds then share."""
+
+    empty: WhiteBox
+    learn: Learn
+    rows: Bools
+    classes: Ints | None = None
+
+    def fit(self, rows: Bools | None = None) -> WhiteBox:
+        """On all its rows, or on some that it `can_fit`."""
+        learnt = self.learn(rows)
+        return replace(self.empty, linear=learnt) if isinstance(learnt, Linear) else replace(self.empty, trees=learnt)
+
+    def can_fit(self, rows: Bools) -> bool:
+        """Whether they hold every class that it knows."""
+        if self.classes is None:
+            return bool((rows & self.rows).any())
+        return np.count_nonzero(np.bincount(self.classes[rows & self.rows])) == len(self.empty.classes or [])
+
+
+@dataclass(frozen=True)
 class Recipe:
     learner: str
     missing: Missing
@@ -73,39 +97,47 @@ class Recipe:
     def settings(self) -> TreeSettings | LinearSettings:
         return read_settings(SETTINGS[self.learner], self.learner, self.params)
 
-    def regress(self, design: Design, targets: Floats, weights: Floats) -> WhiteBox:
+    def regress(self, design: Design, targets: Floats, weights: Floats) -> Trainer:
         """Rows of weight 0 take no part."""
         weights, settings = usable(design, weights, self.missing), self.settings
         if isinstance(settings, TreeSettings):
-            return WhiteBox(design.features, "identity", self._trees(design, [targets[:, None]], weights, settings))
-        linear = fit_linear(design, targets, weights, fit_ridge, settings.penalty, _n_hinges(settings, weights))
-        return WhiteBox(design.features, "identity", linear=linear)
+            grow = self._grower(design, [targets[:, None]], weights, settings)
+            return Trainer(WhiteBox(design.features, "identity"), grow, weights > 0)
+        trainer = LinearTrainer(design, targets, weights, fit_ridge, settings.penalty, _n_hinges(settings, weights))
+        return Trainer(WhiteBox(design.features, "identity"), trainer.fit, weights > 0)
 
-    def classify(self, design: Design, classes: Ints, weights: Floats, is_ordinal: bool) -> WhiteBox:
+    def classify(self, design: Design, classes: Ints, weights: Floats, is_ordinal: bool) -> Trainer:
         weights, settings = usable(design, weights, self.missing), self.settings
         seen, classes = seen_classes(classes, weights)
+        link: Link
+        learn: Learn
         if not isinstance(settings, TreeSettings):
-            is_one_score = is_ordinal or len(seen) == 2
-            solve = fit_ordinal if is_one_score else fit_multinomial
-            linear = fit_linear(design, classes, weights, solve, settings.penalty, _n_hinges(settings, weights))
-            return WhiteBox(design.features, "logit" if is_one_score else "softmax", linear=linear, classes=seen)
-        if self.learner == "binary_trees":
+            link = "logit" if is_ordinal or len(seen) == 2 else "softmax"
+            solver = fit_ordinal if link == "logit" else fit_multinomial
+            learn = LinearTrainer(design, classes, weights, solver, settings.penalty, _n_hinges(settings, weights)).fit
+        elif self.learner == "binary_trees":
             targets = [(classes > cut)[:, None].astype(np.float64) for cut in range(len(seen) - 1)]
-            return WhiteBox(design.features, "above", self._trees(design, targets, weights, settings), classes=seen)
-        # rpart prunes on errors. With a rare class that leaves no split at all, so it is kept for ordinal targets.
-        on_errors = settings.prune_on == "errors" if settings.prune_on else is_ordinal
-        trees = self._trees(design, [np.eye(len(seen))[classes]], weights, settings, on_errors)
-        return WhiteBox(design.features, "identity", trees, classes=seen)
+            link, learn = "above", self._grower(design, targets, weights, settings)
+        else:
+            # rpart prunes on errors. With a rare class that leaves no split at all, so it is kept for ordinal targets.
+            on_errors = settings.prune_on == "errors" if settings.prune_on else is_ordinal
+            link, learn = "identity", self._grower(design, [np.eye(len(seen))[classes]], weights, settings, on_errors)
+        return Trainer(WhiteBox(design.features, link, classes=seen), learn, weights > 0, classes)
 
-    def _trees(
+    def _grower(
         self, design: Design, targets: list[Floats], weights: Floats, settings: TreeSettings, on_errors: bool = False
-    ) -> list[Tree]:
+    ) -> Learn:
         limits = settings.max_depth, settings.min_split, settings.min_leaf, settings.cp
         growth = Growth(*limits, "errors" if on_errors else "impurity", self.encoding == "one_hot")
-        if self.missing != "impute":
-            return [fit_tree(design, target, weights, growth) for target in targets]
-        filled, fills = design.imputed(weights)
-        return [fit_tree(filled, target, weights, growth).imputing(fills) for target in targets]
+        filled, fills = design.imputed(weights) if self.missing == "impute" else (design, None)
+
+        def grow(rows: Bools | None) -> list[Tree]:
+            trees = [
+                fit_tree(filled, target, weights if rows is None else weights * rows, growth) for target in targets
+            ]
+            return trees if fills is None else [tree.imputing(fills) for tree in trees]
+
+        return grow
 
 
 def usable(design: Design, weights: Floats, missing: Missing) -> Floats:

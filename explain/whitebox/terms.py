@@ -1,8 +1,10 @@
 """A linear or additive model as its reader meets it: each feature's effect, in the user's own units."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from explain.models.columns import Kind
 from explain.values import Cell, Floats, Value
@@ -29,6 +31,15 @@ class Term(Value):
     """The effect of a missing value."""
     other: dict[str, float] | None
     """The effect of any level that is not listed."""
+
+    def within_span(self, score: str) -> tuple[list[Cell], list[float]]:
+        """The values and their effects, cut to where the rows lie."""
+        if self.span is None:
+            return list(self.values), list(self.effects[score])
+        place: Callable[[Any], float] = (lambda date: pd.Timestamp(date).timestamp()) if self.type == "date" else float
+        low, high = self.span
+        values = [low, *(value for value in self.values if place(low) < place(value) < place(high)), high]
+        return values, np.interp([*map(place, values)], [*map(place, self.values)], self.effects[score]).tolist()
 
 
 def read_term(linear: Linear, design: Design, position: int, scores: Sequence[str]) -> Term:

@@ -100,6 +100,21 @@ def test_coefficients_are_in_the_users_units():
     assert terms["staff"].span == (1, 8)
 
 
+@pytest.mark.parametrize("feature", ["staff", "since"])
+def test_a_drawn_effect_ends_where_the_rows_do(feature):
+    result = winner("sales", None, "additive")
+    (curve,) = (curve for curve in result._shown()._effects().curves if curve.feature == feature)
+    points = pd.Series(curve.grid).astype(SHOPS[feature].dtype)
+    assert [points.min(), points.max()] == [SHOPS[feature].min(), SHOPS[feature].max()]
+    predicted = result.estimator().predict(SHOPS.iloc[[0] * len(points)].assign(**{feature: points.to_numpy()}))
+    np.testing.assert_allclose(np.diff(curve.values), np.diff(predicted), atol=1e-9)
+
+
+def test_a_linear_model_of_ranks_is_not_drawn_as_log_odds():
+    assert "log-odds" not in winner("grade", ORDER, "linear").to_html()
+    assert "log-odds" in winner("grade", ORDER, "ordinal_logistic").to_html()
+
+
 @pytest.mark.parametrize(("target", "order", "learner"), TREES + SUMS)
 def test_the_file_loads_and_is_explained_and_refitted_on_a_csv(target, order, learner, tmp_path):
     model, path = winner(target, order, learner).estimator(), tmp_path / "winner.skops"

@@ -7,10 +7,13 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import cross_val_score
 
 from explain.errors import InvalidRequest, Mismatch, UnusableModel
 from explain.whitebox.estimators import WhiteBoxClassifier, WhiteBoxRegressor, rebuild
+from explain.whitebox.features import Design, Feature
+from explain.whitebox.recipe import Recipe
 
 ORDER = ["low", "mid", "high"]
 KEPT = json.loads((Path(__file__).parent / "version_1.json").read_text())
@@ -58,6 +61,45 @@ def test_ordinal_logistic_regression_maximises_the_penalised_likelihood(data):
     model.fit(x, np.take(ORDER, ranks))
     assert model.classes_.tolist() == ["high", "low", "mid"]
     np.testing.assert_allclose(model.predict_proba(x)[:, [1, 2, 0]], probabilities(best), atol=1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("signal", [0.5, 4])
+def test_a_tuned_penalty_does_about_as_well_as_the_best_fixed_one_on_a_wide_table(n_classes, signal):
+    random = np.random.default_rng(0)
+    x = pd.DataFrame(random.normal(size=(3200, 80)))
+    y = x @ random.normal(0, signal / 9, 80) + random.normal(size=3200)
+    y = pd.qcut(y, n_classes, labels=False) if n_classes else y
+
+    def loss(**params):
+        model = (WhiteBoxClassifier if n_classes else WhiteBoxRegressor)(params=params).fit(x[:200], y[:200])
+        if n_classes:
+            return log_loss(y[200:], model.predict_proba(x[200:]))
+        return mean_squared_error(y[200:], model.predict(x[200:]))
+
+    fixed = [loss(penalty=penalty) for penalty in (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)]
+    assert loss() < 1.15 * min(fixed)
+    assert signal > 1 or loss() < 0.8 * fixed[2]
+
+
+def test_levels_that_are_noise_are_shrunk_while_a_strong_slope_is_not():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"a": random.normal(size=300), "c": random.integers(60, size=300).astype(str)})
+    model = WhiteBoxRegressor().fit(x, 5 * x["a"] + random.normal(size=300))
+    assert np.std(model.predict(x) - 5 * x["a"]) < 0.15
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_a_fold_that_starts_from_the_whole_fit_ends_where_a_fresh_fit_does(data, n_classes):
+    x, y, classes = data[0][["c"]], data[1].to_numpy(), data[2].clip(0, n_classes - 1)
+    design, fold = Design.of([(Feature.of("c", x["c"]), x["c"])]), y > np.random.default_rng(0).normal(0, 1.5, 300)
+    recipe = Recipe("linear", "impute", "level_sets", {"penalty": 2})
+
+    def trainer(weights):
+        return recipe.classify(design, classes, weights, False) if n_classes else recipe.regress(design, y, weights)
+
+    started, fresh = trainer(np.ones(300)).fit(fold), trainer(fold * 1.0).fit()
+    np.testing.assert_allclose(started.predict(design.values), fresh.predict(design.values), atol=1e-3)
 
 
 def test_binary_trees_give_true_probabilities_whose_expected_rank_is_the_sum_of_the_trees(data):
