@@ -18,6 +18,9 @@ DEMO = {"model_ids": ["demo-forest"], "dataset_id": "demo-flats", "target": "ren
 SLOW = {"analysis": {"method": "permutation_importance", "n_repeats": 250}, "models": ["demo-forest"] * 20}
 """For `submit(**SLOW)`: many short parts, which take several seconds in all."""
 
+ONE_MACHINE = {"database_url": None, "storage_url": None, "cluster_url": None}
+"""Settings for a server that stays on SQLite and a folder, whatever services the tests have."""
+
 
 class Server(Process):
     """Keywords are settings, such as `job_timeout=2`. Use it in a `with`; `start` again after `stop` or `kill`.
