@@ -9,7 +9,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && python -m compileall -q -x site-packages /usr/local/lib/python3* \
     && useradd --uid 10001 --home-dir /data --no-create-home explain \
-    && install --directory --owner explain --group explain --mode 700 /data /certificates /var/cache/kernels
+    && install --directory --owner explain --group explain /data /certificates \
+    && install --directory --mode 1777 /var/cache/kernels
 
 WORKDIR /usr/src/explain
 COPY pyproject.toml constraints.txt ./
@@ -20,14 +21,16 @@ RUN python -m pip install --no-cache-dir --root-user-action ignore --constraint 
 ARG RUNTIMES="1.5.0 1.5.1 1.5.2 1.6.0 1.6.1 1.7.0 1.7.1 1.7.2 1.8.0 1.9.0 1.9.1"
 COPY . .
 RUN uv pip install --system --no-cache --compile-bytecode --no-deps . \
-    && explain runtimes add --data-dir /usr/local/share/explain ${RUNTIMES}
+    && explain runtimes add --data-dir /usr/local/share/explain ${RUNTIMES} \
+    && find /usr/local/share/explain -name tests -prune -exec rm -r {} +
 
 USER 10001
 WORKDIR /data
 
 # Numba keeps a kernel for the exact processor that compiled it, unless it is told to suit every one.
 ENV NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/var/cache/kernels
-RUN python -m explain.warm
+# It reads kernels only from a folder that it could write to, whichever user the container is run as.
+RUN python -m explain.warm && chmod 1777 /var/cache/kernels/*
 
 ENV EXPLAIN_HOST=0.0.0.0 EXPLAIN_PORT=8000 EXPLAIN_DATA_DIR=/data
 VOLUME /data
