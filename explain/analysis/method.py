@@ -90,6 +90,7 @@ class Method(Value, Generic[R]):
         if self.needs_model and not study.models:
             raise InvalidRequest(f"{self.method} needs at least one model.", "model_ids")
         study.check()
+        study.check_class_order()
         if not self.needs_target:
             return
         if study.roles.target is None:

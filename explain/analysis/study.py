@@ -84,12 +84,17 @@ class Study(Value):
             self._check_weights(weights)
         if order is not None and len(set(order)) < len(order):
             raise InvalidRequest(f"class_order repeats a class: {listed(order)}. Name each once.", "class_order")
-        for index, model in enumerate(self.models):
+        for index in range(len(self.models)):
             self.features_of(index)
+
+    def check_class_order(self) -> None:
+        """For methods that use the models as they are, and so need a rank for each of their classes."""
+        order = self.roles.class_order
+        for name, model in zip(self.names, self.models, strict=True):
             if order is not None and model.classes is not None and min(positions(model.classes, order)) < 0:
                 raise Mismatch(
-                    f"class_order has {listed(order)}, but the classes of {self.names[index]!r} are "
-                    f"{listed(model.classes)}. List all of them, lowest first.",
+                    f"class_order has {listed(order)}, but the classes of {name!r} are {listed(model.classes)}. "
+                    "List all of them, lowest first.",
                     "class_order",
                 )
 

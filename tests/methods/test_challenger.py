@@ -268,3 +268,23 @@ def test_a_booster_that_stopped_early_is_refitted_without_a_dropped_class():
     assert result.classes == ["0", "2"]
     assert result.contenders[-1].metrics["auc"] > 0.75
     assert Explainer(model, frame, target="y").run(Challenger(n_splits=2)).contenders[-1].metrics["auc"] > 0.65
+
+
+def test_a_model_may_know_a_dropped_class_that_class_order_leaves_out():
+    frame = SHOPS.assign(grade=SHOPS["grade"].mask(SHOPS.index % 7 == 0, "none"))
+    options = {"roles": {"class_order": ORDER}, "splits": SPLITS[:2], "candidates": [{"learner": "linear"}]}
+    result = challenge(LogisticRegression(), "grade", frame, drop_classes=["none"], **options)
+    train, test = (rows.query("grade != 'none'") for rows in sides(SPLITS[0], frame))
+    expected = pipeline(LogisticRegression()).fit(train, train["grade"]).score(test, test["grade"])
+    assert result.contenders[-1].scores["accuracy"][0] == pytest.approx(expected)
+    with pytest.raises(ExplainError, match="Add 'none' to class_order or drop_classes"):
+        challenge(LogisticRegression(), "grade", frame, **options)
+
+
+def test_a_white_box_is_still_chosen_when_a_class_is_absent_from_every_folds_training_rows():
+    cut = SHOPS["since"].quantile(0.66)
+    frame = SHOPS.assign(grade=SHOPS["grade"].mask((SHOPS["grade"] == "high") & (SHOPS["since"] < cut), "mid"))
+    candidates = [{"learner": "tree", "params": {"cp": 1}}, {"learner": "ordinal_logistic"}]
+    roles = {"class_order": ORDER}
+    result = challenge(LogisticRegression(), "grade", frame, roles=roles, order_by="since", candidates=candidates)
+    assert [contender.times_chosen for contender in result.contenders] == [0, 3, 0]
