@@ -11,6 +11,26 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with two workers and the demo. Tests share it, so they leave the demo and its processes alone."""
+    from tests.service.server import Server
+
+    with Server(tmp_path_factory.mktemp("server"), demo=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def demo_dir(tmp_path_factory):
+    """What `explain demo` writes."""
+    from explain import demo
+
+    folder = tmp_path_factory.mktemp("demo")
+    for name, content in demo.files().items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def data_dir():
     """The folder of public datasets, which the project does not hold."""
     if folder := os.environ.get("EXPLAIN_TEST_DATA"):
