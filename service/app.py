@@ -34,7 +34,7 @@ def create_app(service: Service, key: str | None) -> FastAPI:
         description=DESCRIPTION,
         redoc_url=None,
         redirect_slashes=False,
-        responses=problems(401, 403, 422),
+        responses=problems(401, 403, 422, 503),
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )
@@ -53,14 +53,14 @@ def create_app(service: Service, key: str | None) -> FastAPI:
             allow_origins=settings.cors_origins,
             allow_methods=["GET", "POST", "DELETE"],
             allow_headers=["Authorization", "Prefer", "Idempotency-Key", "X-Request-ID"],
-            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+            expose_headers=["Content-Disposition", "Location", "Retry-After", "X-Request-ID"],
         )
     app.add_middleware(Observed, metrics=service.metrics, prefix=settings.root_path)
     return app
 
 
-async def _to_docs() -> Response:
-    return RedirectResponse("docs")
+async def _to_docs(request: Request) -> Response:
+    return RedirectResponse(f"{request.scope['root_path']}/docs")
 
 
 async def _invalid_parameters(request: Request, error: RequestValidationError) -> Response:
@@ -73,5 +73,7 @@ async def _no_such_route(request: Request, error: HTTPException) -> Response:
     code = next((code for code, status in STATUSES.items() if status == error.status_code), "malformed-request")
     detail = f"There is no route {request.method} {request.scope['path']}. /docs lists those that there are."
     response = problem_response(Problem.of_code(code, detail))
-    response.headers.update(error.headers or {})
+    if error.status_code == 405:  # FastAPI would name only the first of the path's verbs
+        verbs = request.app.openapi()["paths"].get(getattr(request.scope.get("route"), "path", None), ["get"])
+        response.headers["Allow"] = ", ".join(verbs).upper()
     return response

@@ -17,7 +17,9 @@ def required_key(settings: Settings) -> str | None:
 def current_key(settings: Settings) -> str:
     """EXPLAIN_API_KEY, or else the data directory's key, which is made the first time that it is needed."""
     if settings.api_key:
-        return settings.api_key.get_secret_value()
+        if not (key := settings.api_key.get_secret_value().strip()):  # a secret from a file often ends in a newline
+            raise CannotStart("EXPLAIN_API_KEY is blank. Set it to a long random text, or unset it.")
+        return key
     path = settings.data_dir / "api-key"
     if not path.exists():
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

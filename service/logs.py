@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import warnings
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
@@ -40,10 +41,16 @@ class TextFormatter(logging.Formatter):
         return f"{line}\n{trace}" if trace else line
 
 
+def _log_warning(message: object, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+    """By its type and place, like an error, since its message may quote the user's data."""
+    logging.getLogger(__name__).warning(category.__name__, extra={"place": f"{filename}:{lineno}"})
+
+
 def configure_logs(settings: Settings) -> None:
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
     handler = logging.StreamHandler()
     handler.setFormatter(TextFormatter() if as_text else JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("service").setLevel(settings.log_level.upper())
+    warnings.showwarning = _log_warning  # type: ignore[assignment]
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes the bytes that it cannot parse

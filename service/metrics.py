@@ -1,10 +1,13 @@
 """What /metrics shows."""
 
+from math import nan
 from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
+from service.errors import DatabaseUnavailable
 from service.jobs.pool import Pool
+from service.resources import Status
 from service.storage.queue import Queue
 
 if TYPE_CHECKING:
@@ -26,8 +29,8 @@ class Metrics:
             "explain_job_seconds", "From a job's creation to its end", ["method"], buckets=SECONDS, registry=registry
         )
         gauges = [
-            ("explain_jobs_queued", "Jobs that wait, on all replicas", lambda: queue.count("queued")),
-            ("explain_jobs_running", "Jobs that run, on all replicas", lambda: queue.count("running")),
+            ("explain_jobs_queued", "Jobs that wait, on all replicas", lambda: _count(queue, "queued")),
+            ("explain_jobs_running", "Jobs that run, on all replicas", lambda: _count(queue, "running")),
             ("explain_workers", "Workers on this machine", lambda: workers),
             ("explain_workers_busy", "Workers that are working or starting", lambda: pool.busy),
         ]
@@ -49,3 +52,10 @@ class Metrics:
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
+
+
+def _count(queue: Queue, status: Status) -> float:
+    try:
+        return queue.count(status)
+    except DatabaseUnavailable:  # which is just when the other metrics are wanted
+        return nan

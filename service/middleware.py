@@ -51,7 +51,10 @@ class Observed:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update({"X-Request-ID": id, "X-Content-Type-Options": "nosniff"})
+                headers = MutableHeaders(scope=message)
+                headers.update({"X-Request-ID": id, "X-Content-Type-Options": "nosniff"})
+                # A page elsewhere could frame /docs, and trick its visitor into pressing the buttons there.
+                headers.setdefault("Content-Security-Policy", "frame-ancestors 'self'")
             await send(message)
 
         await self._app(scope, receive, send_marked)
@@ -61,15 +64,18 @@ class Observed:
     def _add_prefix(self, scope: Scope) -> None:
         """Some proxies pass their prefix on, and some strip it."""
         scope["root_path"] = self._prefix
-        if not scope["path"].startswith(self._prefix + "/"):
+        if scope["path"] == self._prefix:
+            scope["path"] += "/"
+        elif not scope["path"].startswith(self._prefix + "/"):
             scope["path"] = self._prefix + scope["path"]
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         route = getattr(scope.get("route"), "path", None)
-        method = scope["method"] if scope["method"] in ("GET", "POST", "DELETE", "OPTIONS") else "other"
+        method = scope["method"] if scope["method"] in ("GET", "HEAD", "POST", "DELETE", "OPTIONS") else "other"
         self._metrics.request_answered(method, route or "other", status, seconds)
-        facts = {"method": method, "route": route, **scope.get("path_params", {}), "status": status}
-        facts |= {"seconds": round(seconds, 4), **scope.get("log", {})}
+        was_found = status < 400 or status == 409  # otherwise what stands in place of an id may be any text
+        facts = {"method": method, "route": route, **(scope.get("path_params", {}) if was_found else {})}
+        facts |= {"status": status, "seconds": round(seconds, 4), **scope.get("log", {})}
         log.log(logging.DEBUG if route in (*PROBES, "/metrics") else logging.INFO, "Request", extra=facts)
 
 

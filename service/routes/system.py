@@ -11,9 +11,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from explain.methods import METHODS
 from explain.values import Value
-from service.errors import Unavailable
+from service.errors import DatabaseUnavailable, Unavailable
 from service.resources import Page
-from service.routes.common import TheService, json_response, problems
+from service.routes.common import TheService, json_response
 
 system = APIRouter(tags=["Service"])
 
@@ -48,18 +48,23 @@ async def list_methods() -> Response:
     return json_response(await asyncio.to_thread(_methods))
 
 
+@system.head("/livez", include_in_schema=False)
 @system.get("/livez", openapi_extra={"security": []})
 async def livez() -> Health:
     """The process answers."""
     return Health()
 
 
-@system.get("/readyz", responses=problems(503), openapi_extra={"security": []})
+@system.head("/readyz", include_in_schema=False)
+@system.get("/readyz", openapi_extra={"security": []})
 async def readyz(service: TheService) -> Health:
     """Jobs can run, and none will wait for anything to start or compile."""
     if reason := service.not_ready:
         raise Unavailable(reason)
-    await asyncio.to_thread(service.queue.count, "running")
+    try:
+        await asyncio.to_thread(service.queue.count, "running")
+    except DatabaseUnavailable:  # its message names the host and the user, and anyone may ask here
+        raise Unavailable("The database cannot be used just now. Any other route says why.") from None
     return Health()
 
 

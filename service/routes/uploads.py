@@ -23,7 +23,7 @@ from service.uploads import Arrival
 models = APIRouter(prefix="/v1/models", tags=["Models"])
 datasets = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
-REFUSALS = problems(400, 413, 415, 503, 507)
+REFUSALS = problems(400, 413, 415, 507)
 
 
 @asynccontextmanager
@@ -56,6 +56,7 @@ async def upload_model(request: Request, service: TheService, idempotency_key: I
         file, fields = await _receive(request, service, path, idempotency_key)
         form = parse_form(ModelForm, fields)
         model = await run_in_threadpool(service.uploads.add_model, file, form.hints, form.cases)
+    request.scope["log"] = {"model_id": model.id}
     return json_response(model, 201, location(request, model.id))
 
 
@@ -92,6 +93,7 @@ async def upload_dataset(request: Request, service: TheService, idempotency_key:
         else:
             file, fields = await _receive(request, service, path, idempotency_key)
             dataset = await run_in_threadpool(service.uploads.add_table, file, parse_form(Reading, fields))
+    request.scope["log"] = {"dataset_id": dataset.id}
     return json_response(dataset, 201, location(request, dataset.id))
 
 

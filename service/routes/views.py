@@ -31,7 +31,7 @@ class ChartQuery(Value):
 
 
 def _answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {media_type: {} for media_type in media_types}}, **problems(404, 409, 503)}
+    return {200: {"content": {media_type: {} for media_type in media_types}}, **problems(404, 409)}
 
 
 @views.get("/chart", responses=_answers(*CHART_TYPES.values()))
