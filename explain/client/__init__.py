@@ -80,13 +80,15 @@ class Client:
         features: Sequence[str] | None = None,
         classes: Sequence[Any] | None = None,
         levels: Mapping[str, Sequence[Any]] | None = None,
+        missing: float | None = None,
     ) -> StoredModel:
         """Store a fitted estimator, a Booster, or the file at a path.
 
         With a `sample` of rows, the server refuses the model unless it predicts for them what it does here.
-        `features`, `classes` and `levels` supply what the model does not know itself.
+        `features`, `classes`, `levels` and `missing` supply what the model does not know itself.
         """
-        hints = ModelHints.model_validate(_plain({"features": features, "classes": classes, "levels": levels}))
+        given = {"features": features, "classes": classes, "levels": levels, "missing": missing}
+        hints = ModelHints.model_validate(_plain(given))
         fields = {"name": name, **hints.model_dump()}
         if isinstance(model, str | os.PathLike):
             if sample is not None:

@@ -54,7 +54,7 @@ def _candidates(model: Model, anatomy: Anatomy, frame: pd.DataFrame) -> Iterator
     for build in BUILDERS if anatomy.final is not None else ():
         if (engine := build(anatomy.final, inputs)) is not None:
             if (inverse := anatomy.inverse_target) is not None:
-                engine.link = engine.link.then(inverse)
+                engine.link = engine.link.then(inverse, anatomy.only_rescales_target)
             yield engine
     yield PredictEngine(anatomy.predict, inputs, len(model.info.outputs))
 

@@ -17,8 +17,9 @@ class Link:
     name: LinkName | None = None
     """`identity` if `respond` is affine, so that it commutes with averaging; None if it has no common name."""
 
-    def then(self, after: Callable[[Floats], Floats]) -> "Link":
-        return Link(lambda margins: after(self.respond(margins)))
+    def then(self, after: Callable[[Floats], Floats], is_affine: bool = False) -> "Link":
+        name = self.name if is_affine and self.name == "identity" else None
+        return Link(lambda margins: after(self.respond(margins)), name)
 
 
 def sigmoid(margins: Floats) -> Floats:

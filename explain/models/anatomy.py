@@ -9,7 +9,7 @@ import pandas as pd
 
 from explain.models.model import Model
 from explain.models.shortcuts import run
-from explain.models.steps import follow
+from explain.models.steps import SCALERS, flatten, follow, known_type
 from explain.values import Floats, Ints
 
 _DROPPED = -1
@@ -34,6 +34,12 @@ class Anatomy:
     def inverse_target(self) -> Callable[[Floats], Floats] | None:
         """What turns the final estimator's predictions into the model's, if the target was transformed."""
         return self.model.invert_target if self.model.chain.wrapped_in("TransformedTargetRegressor") else None
+
+    @property
+    def only_rescales_target(self) -> bool:
+        wrappers = self.model.chain.wrapped_in("TransformedTargetRegressor")
+        steps = [step for wrapper in wrappers for step in flatten(wrapper.transformer_)]
+        return all(known_type(step) in SCALERS for step in steps)
 
     def transform(self, frame: pd.DataFrame) -> Any:
         """An array, a sparse matrix or a DataFrame: whichever the rest of the model takes."""

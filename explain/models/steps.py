@@ -14,10 +14,8 @@ SELECTORS = {
     *("GenericUnivariateSelect", "SelectFdr", "SelectFpr", "SelectFwe", "SelectKBest", "SelectPercentile"),
     *("RFE", "RFECV", "SelectFromModel", "SequentialFeatureSelector", "VarianceThreshold"),
 }
-_ONE_TO_ONE = {
-    *("MaxAbsScaler", "MinMaxScaler", "RobustScaler", "StandardScaler"),
-    *("Binarizer", "OrdinalEncoder", "PowerTransformer", "QuantileTransformer"),
-}
+SCALERS = {"MaxAbsScaler", "MinMaxScaler", "RobustScaler", "StandardScaler"}
+_ONE_TO_ONE = {*SCALERS, "Binarizer", "OrdinalEncoder", "PowerTransformer", "QuantileTransformer"}
 _SEARCHES = {"GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"}
 # The attribute that holds what a wrapper hands its input to, unchanged.
 _DELEGATES = {

@@ -6,11 +6,12 @@ from math import factorial
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from explain import Explainer, Shap
@@ -263,3 +264,14 @@ def test_cases_that_do_not_fit_are_refused_with_the_cause(options, words):
 def test_work_of_many_hours_is_refused():
     with pytest.raises(LimitExceeded, match="hours"):
         shap(tangled, numbers(20_000, 12), n_rows=None, n_background=None)
+
+
+@pytest.mark.parametrize("regressor", [Ridge(), RandomForestRegressor(5, random_state=0)])
+def test_a_rescaled_target_keeps_the_shortcut(regressor):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 20))).add_prefix("x")
+    target = 1000 + 50 * frame.sum(axis=1)
+    model = TransformedTargetRegressor(regressor, transformer=StandardScaler()).fit(frame, target)
+    found, inner = (Explainer(each, frame).run(Shap(n_rows=5)).models[0] for each in (model, model.regressor_))
+    assert found.exact
+    oracle.assert_close(oracle.stacked(found.values), oracle.stacked(inner.values) * target.std(ddof=0))
+    assert found.base_value["prediction"] == pytest.approx(model.predict(frame).mean())

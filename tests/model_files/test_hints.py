@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 import xgboost as xgb
 from pydantic import ValidationError
+from scipy.sparse import csr_matrix
 
+from explain import Explainer, PartialDependence
 from explain.errors import UnusableModel
 from explain.models.files.boosters import adapt
 from explain.models.files.hints import ModelHints
 from explain.models.files.save import dump_model
 from tests.model_files.tampering import entry, saved
+from tests.support import oracle
 from tests.support.zoo import CATEGORIES, GRADES, LGB, NUMBERS, houses
 
 LEVELS = {"region": ["east", "north", "south", "west"], "floor": [30, 10, 20]}
@@ -52,6 +55,8 @@ def test_classes_turn_a_booster_of_shares_into_a_classifier(load):
         ("least squares", {"features": ["a", "b", "c"]}, "knows its features"),
         ("least squares", {"classes": ["a", "b"]}, "regressor"),
         ("least squares", {"levels": {"size": ["a"]}}, "for a booster"),
+        ("least squares", {"missing": 0}, "native XGBoost file"),
+        ("lightgbm text", {"missing": 0}, "native XGBoost file"),
         ("logistic", {"classes": ["yes", "no"]}, "knows its classes"),
         ("xgboost json", {"features": CATEGORIES[::-1]}, "another order"),
         ("xgboost json", {"classes": ["a", "b"]}, "regressor"),
@@ -65,6 +70,18 @@ def test_a_hint_that_contradicts_the_model_is_refused(load, name, hints, cause):
     with pytest.raises(UnusableModel, match=cause) as refusal:
         load(saved(name), **hints)
     assert refusal.value.field in hints
+
+
+@pytest.mark.parametrize(("marker", "container"), [(-1, np.asarray), (0, csr_matrix)])
+def test_a_native_xgboost_file_is_told_which_number_meant_a_gap(load, marker, container):
+    rows = pd.DataFrame(np.random.default_rng(0).integers(-1, 4, (200, 2)), columns=["a", "b"], dtype=float)
+    target = rows["b"] + rows["a"].replace(marker, 9)
+    model = xgb.XGBRegressor(n_estimators=5, n_jobs=1, missing=marker or np.nan).fit(container(rows), target)
+    loaded = load(dump_model(model.get_booster()), missing=marker)
+    found = Explainer(loaded, rows).run(PartialDependence(features=["a"], n_ice=200)).models[0]
+    expected = oracle.ice(lambda frame: model.predict(container(frame)), rows, "a", found.effects[0].grid)
+    assert found.engine == "trees"
+    oracle.assert_close(oracle.stacked(found.effects[0].ice), expected, 1e-5)
 
 
 def test_a_hint_may_not_repeat_a_name():

@@ -1,5 +1,3 @@
-import pickle
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -102,6 +100,8 @@ class BrokenHere:
         return int, ("a tree of another layout",)
 
 
-def test_a_pickle_that_fails_before_its_stamp_is_read_still_names_its_release(stored, tmp_path):
+@pytest.mark.parametrize("compress", [0, "zlib", "gzip", "bz2", "xz", "lzma"])
+def test_a_pickle_that_fails_before_its_stamp_is_read_still_names_its_release(tmp_path, compress):
+    joblib.dump({"tree_": BrokenHere(), "_sklearn_version": "1.4.2"}, tmp_path / "model.pkl", compress=compress)
     with pytest.raises(UnusableModel, match=r"saved by scikit-learn 1\.4\.2"):
-        convert(stored(pickle.dumps({"tree_": BrokenHere(), "_sklearn_version": "1.4.2"})), tmp_path / "model.skops")
+        convert(tmp_path / "model.pkl", tmp_path / "model.skops")

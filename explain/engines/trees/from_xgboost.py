@@ -124,7 +124,7 @@ def _link(model: Any, objective: str) -> Link:
 
 def _encoding(model: Any, booster: Any, inputs: Any) -> Encoding:
     if is_adapter(model):
-        return Encoding(booster.num_features(), np.float32, adapter_levels(model))
+        return XGBoostEncoding(booster.num_features(), np.float32, adapter_levels(model), missing=model.missing)
     columns = categorical_columns(inputs)
     stored = booster.get_categories(export_to_arrow=True).to_arrow() if columns else []
     levels = {at: _levels(stored[at][1] if stored else None, inputs.dtypes.iloc[at].categories) for at in columns}

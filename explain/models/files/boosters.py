@@ -12,6 +12,7 @@ from explain.models.files import lightgbm_file, xgboost_file
 from explain.models.files.booster_facts import BoosterFacts
 from explain.models.files.hints import NO_HINTS, ModelHints
 from explain.models.info import LinkName
+from explain.models.steps import library
 from explain.values import Floats
 
 OBJECTIVE_LINKS: dict[str, LinkName] = {
@@ -28,8 +29,9 @@ class BoosterModel:
 
     _estimator_type: str
 
-    def __init__(self, facts: BoosterFacts) -> None:
+    def __init__(self, facts: BoosterFacts, hints: ModelHints) -> None:
         self.booster = facts.booster
+        self.missing = np.nan if hints.missing is None else hints.missing
         self.objective = facts.objective
         self.link: LinkName = OBJECTIVE_LINKS.get(facts.objective, "identity")
         self.n_features_in_ = facts.n_features
@@ -60,12 +62,12 @@ class BoosterModel:
 
     def _outputs(self, rows: pd.DataFrame | Floats, margin: bool = False) -> Floats:
         numbers = self.encode(rows)
-        if _library(self.booster) == "lightgbm":
+        if library(self.booster) == "lightgbm":
             outputs = self.booster.predict(numbers, raw_score=margin, num_threads=1)
         else:
             import xgboost
 
-            matrix = xgboost.DMatrix(numbers, nthread=1)
+            matrix = xgboost.DMatrix(numbers, missing=self.missing, nthread=1)
             outputs = self.booster.predict(matrix, output_margin=margin, validate_features=False)
         return np.asarray(outputs, dtype=np.float64)
 
@@ -81,7 +83,7 @@ class BoosterClassifier(BoosterModel):
     _estimator_type = "classifier"
 
     def __init__(self, facts: BoosterFacts, hints: ModelHints) -> None:
-        super().__init__(facts)
+        super().__init__(facts, hints)
         self.classes_ = class_labels(max(facts.n_outputs, 2), hints)
 
     def predict_proba(self, rows: pd.DataFrame | Floats) -> Floats:
@@ -102,7 +104,7 @@ class BoosterScorer(BoosterModel):
     _estimator_type = "classifier"
 
     def __init__(self, facts: BoosterFacts, hints: ModelHints) -> None:
-        super().__init__(facts)
+        super().__init__(facts, hints)
         self.classes_ = class_labels(2, hints)
 
     def decision_function(self, rows: pd.DataFrame | Floats) -> Floats:
@@ -113,22 +115,22 @@ class BoosterScorer(BoosterModel):
 
 
 def is_booster(model: Any) -> bool:
-    return type(model).__name__ == "Booster" and _library(model) in ("xgboost", "lightgbm")
+    return type(model).__name__ == "Booster" and library(model) in ("xgboost", "lightgbm")
 
 
 def is_estimator(model: Any) -> bool:
     """Whether it is one of XGBoost's or LightGBM's own estimators, and fitted."""
-    return _library(model) in ("xgboost", "lightgbm") and getattr(model, "_Booster", None) is not None
+    return library(model) in ("xgboost", "lightgbm") and getattr(model, "_Booster", None) is not None
 
 
 def adapt_estimator(estimator: Any, hints: ModelHints) -> BoosterModel:
     """Wrap the Booster of an XGBoost or LightGBM estimator, so that it can be told its levels."""
-    if not pd.isna(getattr(estimator, "missing", None)):
-        raise UnusableModel("`levels` cannot be combined with XGBoost's `missing=`. Fit the model with NaN for gaps.")
+    if not pd.isna(missing := getattr(estimator, "missing", None)):
+        hints = hints.model_copy(update={"missing": missing})
     is_classifier = hasattr(estimator, "predict_proba")
     if is_classifier and not hints.classes:
         hints = hints.model_copy(update={"classes": estimator.classes_.tolist()})
-    if _library(estimator) == "lightgbm":
+    if library(estimator) == "lightgbm":
         return adapt(estimator.booster_, hints)
     booster = estimator.get_booster().copy()
     booster.set_attr(scikit_learn=json.dumps({"_estimator_type": "classifier" if is_classifier else "regressor"}))
@@ -150,12 +152,12 @@ def read_booster(data: bytes, hints: ModelHints = NO_HINTS) -> BoosterModel:
     if facts.n_outputs > 1:
         raise UnusableModel(f"The booster predicts {facts.n_outputs} targets at once. Fit one model for each.")
     class_labels(0, hints)
-    return BoosterRegressor(facts)
+    return BoosterRegressor(facts, hints)
 
 
 def write_booster(booster: Any) -> bytes:
     """Its native file. LightGBM writes the rounds up to its best one, where its `predict` stops too."""
-    return bytes(booster.save_raw("ubj") if _library(booster) == "xgboost" else booster.model_to_string().encode())
+    return bytes(booster.save_raw("ubj") if library(booster) == "xgboost" else booster.model_to_string().encode())
 
 
 def class_labels(n_classes: int, hints: ModelHints) -> NDArray[Any]:
@@ -165,7 +167,3 @@ def class_labels(n_classes: int, hints: ModelHints) -> NDArray[Any]:
     if hints.classes and len(hints.classes) != n_classes:
         raise UnusableModel(f"The model has {n_classes} classes, and `classes` names {len(hints.classes)}.", "classes")
     return pd.Index(hints.classes or range(n_classes)).to_numpy()
-
-
-def _library(model: Any) -> str:
-    return type(model).__module__.partition(".")[0]

@@ -8,7 +8,7 @@ from explain.models.files.booster_facts import feature_names
 from explain.models.files.hints import ModelHints
 from explain.models.files.xgboost_file import ask_for_lost_levels
 from explain.models.info import ModelInfo
-from explain.models.steps import THRESHOLDED, unwrap
+from explain.models.steps import THRESHOLDED, is_adapter, library, unwrap
 
 
 def with_levels(estimator: Any, hints: ModelHints) -> Any:
@@ -33,6 +33,8 @@ def with_levels(estimator: Any, hints: ModelHints) -> Any:
 
 def with_names(info: ModelInfo, final: Any, hints: ModelHints) -> ModelInfo:
     """With the hinted names of features and classes."""
+    if hints.missing is not None and not (is_adapter(final) and library(final.booster) == "xgboost"):
+        raise UnusableModel("`missing` is for a native XGBoost file. Any other model knows its own gaps.", "missing")
     if isinstance(final, boosters.BoosterModel):
         return info
     return info.model_copy(update={"features": _features(info, hints), "classes": _classes(info, final, hints)})

@@ -28,6 +28,8 @@ class ModelHints(Value):
     """The labels of classes 0, 1, 2 and so on, for a classifier that was fitted on those codes."""
     levels: dict[str, Labels] | None = None
     """For each of a booster's categorical features, its categories in the order of their codes."""
+    missing: float | None = None
+    """For a native XGBoost file, the number that meant a gap: its `missing=`, or 0 if it was fitted on sparse rows."""
 
 
 NO_HINTS = ModelHints()

@@ -1,9 +1,14 @@
 """From the user's own model, live or pickled, to a file that can be uploaded. This runs on the user's machine."""
 
+import bz2
 import io
+import lzma
 import pickle
 import re
 import warnings
+import zlib
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -19,6 +24,7 @@ from explain.models.files.repairs import DISTRIBUTION_MODULES
 from explain.models.files.schema import checked_schema, refusal_of
 
 _STAMP = re.compile(rb"_sklearn_version.{2,12}?(\d+\.\d+\.\d+)", re.DOTALL)
+_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
 def dump_model(estimator: Any) -> bytes:
@@ -55,12 +61,21 @@ def _unpickled(source: Path) -> Any:
         raise _other_release(source, mismatch.original_sklearn_version) from None
     except Exception as error:
         # Another release's tree can fail before the estimator around it is reached, and its stamp read.
-        if (stamp := _STAMP.search(source.read_bytes())) and stamp[1].decode() != sklearn.__version__:
+        if (stamp := _STAMP.search(_unpacked(source))) and stamp[1].decode() != sklearn.__version__:
             raise _other_release(source, stamp[1].decode()) from None
         raise UnusableModel(
             f"{source.name} could not be loaded as a pickle or joblib file ({type(error).__name__}: {error}). "
             "Convert it in the environment that saved it."
         ) from error
+
+
+def _unpacked(source: Path) -> bytes:
+    """The pickle within any of joblib's compressions."""
+    data = source.read_bytes()
+    for decompress in (partial(zlib.decompress, wbits=_ZLIB_OR_GZIP), bz2.decompress, lzma.decompress):
+        with suppress(zlib.error, lzma.LZMAError, OSError, ValueError):
+            return decompress(data)
+    return data
 
 
 def _other_release(source: Path, saved: str) -> OtherRelease:
