@@ -35,7 +35,7 @@ class SharedFiles(Files):
         self._fetching: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         try:
             with cluster_extra("EXPLAIN_STORAGE_URL"):
-                self._store, self._root = fsspec.url_to_fs(url, **S3_OPTIONS)
+                self._store, self._root = fsspec.url_to_fs(url, skip_instance_cache=True, **S3_OPTIONS)
         except ValueError:
             raise CannotStart("EXPLAIN_STORAGE_URL must look like s3://bucket/prefix or file:///path.") from None
         self.reachable = True
@@ -110,6 +110,8 @@ class SharedFiles(Files):
         with _failures_explained(), suppress(FileNotFoundError):
             self._store.get_file(self._path(name), str(destination))
             return
+        with _failures_explained():  # a disk that is not mounted lacks every file
+            self._store.info(self._path(MARKER))
         raise FileLost(
             "A model's or dataset's file is not in the store. "
             "Give every replica and worker the same EXPLAIN_STORAGE_URL, or upload it again."

@@ -35,3 +35,8 @@ def fail(shelf):
 
 def fill_disk(shelf):
     Path("/dev/full").write_bytes(b"x")
+
+
+def nap(seconds, shelf):
+    time.sleep(seconds)
+    return seconds

@@ -1,7 +1,9 @@
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
+from itertools import islice
 
 import pytest
 import sqlalchemy as sa
@@ -17,6 +19,7 @@ from service.storage.database import Database
 from service.storage.files import Files
 from service.storage.queue import LEASE_SECONDS, MOST_INTERRUPTIONS, Queue
 from tests.service.cluster import new_database
+from tests.service.processes import eventually
 
 REQUEST = JobRequest(dataset_id="table", analysis={"method": "performance"})
 HALF, DONE = Progress(completed=5, total=10), Progress(completed=10, total=10)
@@ -101,6 +104,27 @@ def test_an_attempt_whose_lease_lapsed_can_write_nothing(database, queue, let_ti
     assert (queue.get(first.id).completed, queue.get(first.id).total) == (5, 10)
     assert elsewhere.finish(second, DONE, b"fresh") == queue.get(first.id)
     assert queue.get(first.id).result == b"fresh"
+
+
+def test_replicas_hear_of_each_others_jobs_but_not_of_their_own(database, queue):
+    if not database.shared:
+        pytest.skip("only PostgreSQL has replicas")
+    elsewhere = Queue(database, "elsewhere", capacity=100)
+    listeners = (
+        "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query ^@ 'LISTEN'"
+    )
+
+    def listening():
+        with database.read() as connection:
+            return connection.exec_driver_sql(f"{ours} AND query ^@ 'LISTEN'").first()
+
+    with ThreadPoolExecutor() as threads, closing(elsewhere.news()) as news:
+        heard = threads.submit(list, islice(news, 4))
+        eventually(listening)
+        done, canceled, _ = add(queue), add(queue), add(elsewhere)
+        queue.finish(queue.claim(), DONE, b"{}")
+        queue.cancel(canceled.id)
+        assert heard.result(60) == [(event, job.id) for event in ("queued", "ended") for job in (done, canceled)]
 
 
 def test_a_canceled_job_takes_no_result(queue):
