@@ -110,9 +110,7 @@ def test_replicas_hear_of_each_others_jobs_but_not_of_their_own(database, queue)
     if not database.shared:
         pytest.skip("only PostgreSQL has replicas")
     elsewhere = Queue(database, "elsewhere", capacity=100)
-    listeners = (
-        "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query ^@ 'LISTEN'"
-    )
+    ours = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle'"
 
     def listening():
         with database.read() as connection:
