@@ -72,15 +72,7 @@ class Client:
         self._http.close()
 
     def upload_model(
-        self,
-        model: Any,
-        name: str | None = None,
-        *,
-        sample: pd.DataFrame | None = None,
-        features: Sequence[str] | None = None,
-        classes: Sequence[Any] | None = None,
-        levels: Mapping[str, Sequence[Any]] | None = None,
-        missing: float | None = None,
+        self, model: Any, name: str | None = None, *, sample: pd.DataFrame | None = None, **lacking: Any
     ) -> StoredModel:
         """Store a fitted estimator, a Booster, or the file at a path.
 

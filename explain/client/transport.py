@@ -33,6 +33,12 @@ def error_of(problem: Mapping[str, Any]) -> ExplainError:
     return _KINDS[code](problem["detail"], field) if code in _KINDS else ServiceError(problem["detail"], field, code)
 
 
+def _is_answer(response: httpx.Response, *, is_repeat: bool) -> bool:
+    if response.request.method == "DELETE":  # An earlier try may have deleted it, and only its answer was lost.
+        return response.status_code == 204 or (is_repeat and response.status_code == 404)
+    return response.is_success and response.headers.get("Content-Type", "").startswith("application/json")
+
+
 class Transport:
     def __init__(self, http: httpx.Client, retries: int) -> None:
         self._http, self._retries = http, retries
@@ -54,8 +60,7 @@ class Transport:
                     break
             else:
                 self._has_answered = True
-                # An earlier try may have deleted it, and only its answer was lost.
-                if response.is_success or (verb == "DELETE" and attempt and response.status_code == 404):
+                if _is_answer(response, is_repeat=attempt > 0):
                     return response
                 failure = self._refusal(response)
                 if response.status_code not in PASSING:

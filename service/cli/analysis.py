@@ -37,9 +37,13 @@ class Analysis:
         self._method = Flags(kind, "the method's options")
         self._reading = Flags(Reading, "reading DATA (by default, all is found from the file)")
         self._hints = Flags(ModelHints, "what the model files lack (the same for each)", prefix="model_")
+        self._flags = (self._roles, self._method, self._reading, self._hints)
 
     def run(self, words: Sequence[str]) -> int:
-        options = self._parser().parse_intermixed_args(self._reading.settled(self._method.settled(words)))
+        settled = words
+        for flags in self._flags:
+            settled = flags.settled(settled)
+        options = self._parser().parse_intermixed_args(settled)
         method, roles = self._method.read(options), self._roles.read(options)
         reading, hints = self._reading.read(options), self._hints.read(options)
         self._check(options)
@@ -85,19 +89,20 @@ class Analysis:
         )
         parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
         add_data_dir(parser)
-        for flags in (self._roles, self._method, self._reading, self._hints):
+        for flags in self._flags:
             flags.add_to(parser)
         return parser
 
     def _check(self, options: Namespace) -> None:
         """Whatever can be refused before the work starts."""
-        if self._kind.needs_model and len(options.files) < 2:
+        if (self._kind.needs_model and len(options.files) < 2) or options.files[-1].suffix == ".skops":
             raise InvalidRequest(f"Name a model and then the data, as in `explain {self._name} model.skops data.csv`.")
         if options.workers is not None and options.workers < 1:
             raise InvalidRequest("--workers must be at least 1.")
         for path in options.files:
             if not path.is_file():
-                raise InvalidRequest(f"There is no file {str(path)!r}.")
+                cause = "is a folder or a pipe. Name a file" if path.exists() else "does not exist"
+                raise InvalidRequest(f"{str(path)!r} {cause}.")
         for path in options.output:
             outputs.check(path, self._kind.result_type(), options.files)
 

@@ -1,6 +1,7 @@
 """A class's fields as a command's flags."""
 
 import json
+import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -11,6 +12,9 @@ from explain.errors import InvalidRequest
 from service.cli.spelling import Shape
 
 T = TypeVar("T", bound=BaseModel)
+
+SWITCH_VALUE = re.compile(r"true|false|null|[\[{].*|\w+=[^/]*", re.IGNORECASE | re.DOTALL)
+NEGATIVE = re.compile(r"-\.?\d")
 
 
 class Flags(Generic[T]):
@@ -40,12 +44,17 @@ class Flags(Generic[T]):
                 group.add_argument(f"--no-{flag[2:]}", dest=flag, action="append_const", const="false", help=SUPPRESS)
 
     def settled(self, words: Sequence[str]) -> list[str]:
-        """With each bare switch spelled out, so that it does not take a file's name for its value."""
-        switches = {self.flag(name) for name, shape in self._shapes.items() if shape.types == {"boolean"}}
-        return [
-            f"{word}=true" if word in switches and following.lower() not in ("true", "false", "null") else word
-            for word, following in zip(words, [*words[1:], ""], strict=False)
-        ]
+        """So that a bare switch does not take a file's name for its value, and `-999,NA` is not taken for a flag."""
+        shapes = {self.flag(name): shape for name, shape in self._shapes.items()}
+        settled: list[str] = []
+        for word in reversed(words):
+            following = settled[-1] if settled else ""
+            if word in shapes and "boolean" in shapes[word].types and not SWITCH_VALUE.fullmatch(following):
+                word += "=true"
+            elif word in shapes and NEGATIVE.match(following):
+                word += f"={settled.pop()}"
+            settled.append(word)
+        return settled[::-1]
 
     def read(self, options: Namespace) -> T:
         given = {}

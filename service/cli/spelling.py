@@ -63,10 +63,16 @@ class Shape:
         if "array" in self.types:
             if text.lstrip().startswith("["):
                 return _json(text)
-            return [self.item.read(part) for part in ([text] if self.item.is_compound else text.split(","))]
+            return self._array(text)
         if "object" in self.types:
             return _json(text) if text.lstrip().startswith("{") else self._object(text)
         return self._scalar(text)
+
+    def _array(self, text: str) -> list[Any]:
+        parts, fixed = [text] if self.item.is_compound else text.split(","), self._option("array").get("prefixItems")
+        if fixed and len(parts) != len(fixed):
+            raise self._misspelled()
+        return [self.item.read(part) for part in parts]
 
     def _object(self, text: str) -> dict[str, Any]:
         """In `a=1,2,b=3`, a word without `=` continues the value before it."""
@@ -75,7 +81,7 @@ class Shape:
             if "=" in word:
                 key, _, word = word.partition("=")
             elif not members:
-                raise ValueError(f"Write it as {self.placeholder}, or as JSON")
+                raise self._misspelled()
             members.setdefault(key, []).append(word)
         return {key: self.member(key).read(",".join(words)) for key, words in members.items()}
 
@@ -83,11 +89,14 @@ class Shape:
         try:
             value = json.loads(text)
         except ValueError:
-            return text
+            return "\t" if text == r"\t" else text
         is_number = type(value) in (int, float) and self.types != {"string"}
         # Where text is allowed too, a label such as 1.50 or 1e3 must not be respelled.
         is_faithful = "string" not in self.types or str(value) == text
         return value if isinstance(value, str) or (is_number and is_faithful) else text
+
+    def _misspelled(self) -> ValueError:
+        return ValueError(f"Write it as {self.placeholder}, or as JSON")
 
     def _option(self, kind: str) -> Schema:
         return next(option for option in self._options if option.get("type") == kind)

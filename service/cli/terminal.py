@@ -42,7 +42,9 @@ def _print_listing(console: Console, listing: Listing) -> None:
     names, *columns = zip(listing.header, *rows, strict=True)
     if not columns:
         console.print(_bullets(names[1:]))
-    for band in _bands(columns, console.width - min(max(map(cell_len, names)), LEAST_NAME_WIDTH)):
+    room = console.width - min(max(map(cell_len, names)), LEAST_NAME_WIDTH)
+    for position, band in enumerate(_bands(columns, room)):
+        console.line(bool(position))
         console.print(_table(names, band, console.width))
     if hidden := len(listing.rows) - len(rows):
         console.print(_text(f"And {hidden:,} more. -o FILE.csv and --json give all.", "dim"))

@@ -1,0 +1,55 @@
+"""The library, the client, the REST API and the command give one answer."""
+
+import json
+
+import pytest
+
+from explain import Explainer, demo
+from explain.client import Client
+from explain.methods import METHODS
+
+
+@pytest.fixture(scope="module")
+def inputs(server):
+    models, flats = demo.models(), demo.flats(150)
+    with Client(server.url) as client:
+        uploads = [client.upload_model(model, name) for name, model in models.items()], client.upload_dataset(flats)
+        yield models, flats, client, uploads
+
+
+def without_hashes(result):
+    """A live object and a file are hashed differently."""
+    for part in [result, *result.get("sections", [])]:
+        del part["provenance"]["dataset_hash"]
+        for model in part["provenance"]["models"]:
+            del model["hash"]
+    return result
+
+
+@pytest.mark.parametrize("kind", METHODS)
+def test_every_interface_gives_the_same_result(kind, inputs, server, explain, tmp_path):
+    models, flats, client, (stored, dataset) = inputs
+    analysis = kind.model_config["json_schema_extra"]["examples"][0] | {"seed": 3}
+    analysis |= {"n_splits": 2} if "n_splits" in analysis else {}
+    names = ["linear"] if "n_splits" in analysis else list(models)
+    method = kind(**analysis)
+    flats.to_csv("few.csv", index=False)
+    flags = [word for name, value in analysis.items() if name != "method" for word in _flag(name, value)]
+
+    library = Explainer({name: models[name] for name in names}, flats, target="rent").run(method)
+    sent = client.run(method, [model for model in stored if model.name in names], dataset, target="rent")
+    ids = [f"demo-{name}" for name in names]
+    rest = server.run(analysis, ids, server.upload_dataset(tmp_path / "few.csv"), target="rent")
+    files = [f"{name}.skops" for name in names]
+    command = explain(method.method.replace("_", "-"), *files, "few.csv", "--target", "rent", "--json", *flags)
+
+    assert type(sent) is type(library)
+    assert (command.code, command.err) == (0, "")
+    expected = without_hashes(library.model_dump(mode="json"))
+    assert without_hashes(sent.model_dump(mode="json")) == expected
+    assert without_hashes(rest) == expected
+    assert without_hashes(json.loads(command.out)) == expected
+
+
+def _flag(name, value):
+    return f"--{name.replace('_', '-')}", value if isinstance(value, str) else json.dumps(value)
