@@ -77,10 +77,9 @@ class Client:
         """Store a fitted estimator, a Booster, or the file at a path.
 
         With a `sample` of rows, the server refuses the model unless it predicts for them what it does here.
-        `features`, `classes`, `levels` and `missing` supply what the model does not know itself.
+        Other keywords supply what the model does not know itself: `features`, `classes`, `levels` and `missing`.
         """
-        given = {"features": features, "classes": classes, "levels": levels, "missing": missing}
-        hints = ModelHints.model_validate(_plain(given))
+        hints = ModelHints.model_validate(_plain(lacking))
         fields = {"name": name, **hints.model_dump()}
         if isinstance(model, str | os.PathLike):
             if sample is not None:

@@ -75,7 +75,7 @@ def test_files_of_one_name_are_told_apart(explain):
         ("ale linear.skops flats.csv -o ./flats.csv", 2, "overwrite an input"),
         ("ale flats.csv flats.csv", 1, "flats.csv: "),
         ("ale linear.skops flats.csv --format parquet", 1, "flats.csv: "),
-        ("ale linear.skops flats.csv --header-row 2", 1, "which the dataset lacks"),
+        ("ale linear.skops flats.csv --header-row 0", 1, "which the dataset lacks"),
     ],
 )
 def test_an_error_is_one_line_with_an_exit_code_and_nothing_is_written(explain, line, code, words):
