@@ -12,10 +12,10 @@ FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        if words and words[0] in methods.outline():
-            return methods.run(words[0], words[1:])
+        if (name := words[0].replace("_", "-")) in methods.outline():
+            return methods.run(name, words[1:])
         options = _parser().parse_args(words)
         return options.run(options) or 0
     except BrokenPipeError:  # a reader such as `head` has seen enough

@@ -9,7 +9,8 @@ from service.cli.common import Commands, add_command, add_data_dir, run_on, runt
 
 
 def add_commands(commands: Commands) -> None:
-    add_command(commands, "demo", write_demo).add_argument("folder", type=Path, metavar="FOLDER")
+    parser = add_command(commands, "demo", write_demo)
+    parser.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="FOLDER", help="(default: this one)")
 
     parser = add_command(commands, "convert", convert)
     parser.add_argument("source", type=Path, help="a pickle or joblib file")
