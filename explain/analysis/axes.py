@@ -79,15 +79,25 @@ class _Typed(Protocol):
     @property
     def type(self) -> FeatureType: ...
 
+    @property
+    def grid(self) -> list[Cell]: ...
+
 
 A = TypeVar("A", bound=_Typed)
 
 
 def shared_axes(of_models: Iterable[Mapping[str, A]]) -> dict[str, A]:
-    """One grid for all models. Where any takes a column as levels, only those levels will do."""
+    """One grid for all models. Where any takes a column as levels, only levels will do.
+
+    A booster takes unseen levels as missing, so the grid comes from the model that tells most of them apart.
+    """
     shared: dict[str, A] = {}
     for axes in of_models:
         for feature, axis in axes.items():
-            if feature not in shared or axis.type == "category" != shared[feature].type:
+            if feature not in shared or _n_levels(axis) > _n_levels(shared[feature]):
                 shared[feature] = axis
     return shared
+
+
+def _n_levels(axis: _Typed) -> int:
+    return sum(point is not None for point in axis.grid) if axis.type == "category" else -1

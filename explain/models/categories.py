@@ -70,18 +70,23 @@ def _restore(pieces: list[bytes], cells: list[Any]) -> list[str]:
     whole = [text[start:stop] for start, stop in spans if stop <= len(text)]
     spare = sorted({cell for cell in cells if isinstance(cell, str) and not is_gap(cell)} - set(whole))
     levels = list(whole)
+    is_guess = False
     for start, stop in spans[len(whole) :]:
         fitting = [cell for cell in spare if len(cell) == stop - start and cell.startswith(text[start:stop])]
         n_places = sum(last - first == stop - start for first, last in spans[len(levels) :])
-        # pandas sorts categories unless told otherwise, which settles the order of levels of one length.
-        if not fitting or (len(fitting) > 1 and (len(fitting) != n_places or levels != sorted(levels))):
-            raise Mismatch(
-                "This release of XGBoost cuts off levels that are not ASCII, and the dataset does not show which "
-                f"come after {listed(levels[-3:]) or 'the start'}. Give rows of every level, upload the model with "
-                "`levels`, or fit it with XGBoost 3.4 or later."
-            )
+        if not fitting or len(fitting) not in (1, n_places):
+            break
+        is_guess |= len(fitting) > 1
         levels.append(fitting[0])
         spare.remove(fitting[0])
+    # pandas sorts categories unless told otherwise, which settles the order of levels of one length.
+    fits = len(levels) == len(pieces) and "".join(levels).encode().startswith(b"".join(pieces))
+    if not fits or (is_guess and levels != sorted(levels)):
+        raise Mismatch(
+            "This release of XGBoost cuts off levels that are not ASCII, and the dataset does not show which "
+            f"come after {listed(whole[-3:]) or 'the start'}. Give rows of every level, upload the model with "
+            "`levels`, or fit it with XGBoost 3.4 or later."
+        )
     return levels
 
 

@@ -194,11 +194,11 @@ class LevelColumn(BoundColumn):
         n_unseen = sum(unseen.values())
         n_present = sum(n for level, n in zip(levels, counts, strict=True) if level is not None)
         examples = listed(sorted(unseen, key=lambda cell: -unseen[cell]), 5)
-        # Names and ticket numbers are mostly new in any new rows, and the model has met that in training.
-        is_identifier = 2 * len(unseen) > n_unseen and len(self._known) > (100 if n_unseen == n_present else 20)
         # Among a handful of cells, most may be new by chance.
-        is_telling = n_unseen == n_present or n_unseen >= _N_TELLING_CELLS
-        if 2 * n_unseen > n_present and is_telling and not is_identifier:
+        is_many, is_all = n_unseen >= _N_TELLING_CELLS, n_unseen == n_present
+        # Names and ticket numbers are mostly new in any new rows, and the model has met that in training.
+        is_identifier = 2 * len(unseen) > n_unseen and len(self._known) > (100 if is_all and is_many else 20)
+        if 2 * n_unseen > n_present and (is_many or is_all) and not is_identifier:
             raise Mismatch(
                 f"In {n_unseen:,} of {n_present:,} rows, {self.name!r} holds values that the model does not know, "
                 f"such as {examples}. It knows {listed(self._known, 5)}. Write the column as it was in training."

@@ -179,8 +179,7 @@ def _cells_at(cells: Cells, columns: Ints, position: int) -> list[Any]:
 def _derived(step: Any, branch: steps.Branch) -> Ints | None:
     """Stands for a branch's output, if its width can be known."""
     if known_type(step) == "ColumnTransformer":
-        span = step.output_indices_[branch.name]
-        return np.full(span.stop - span.start, _DERIVED)
+        return np.full(steps.branch_width(step, branch), _DERIVED)
     sources = steps.follow(steps.flatten(branch.transformer), branch.columns)
     return None if sources is None else np.full(len(sources), _DERIVED)
 

@@ -26,7 +26,8 @@ def run(steps: Iterable[Any], inputs: Any) -> Any:
 
 
 def _side_by_side(step: Any, inputs: Any) -> Any:
-    if step.transformer_weights:
+    # A branch that names one column outside a list is given it in one dimension.
+    if step.transformer_weights or any(np.isscalar(columns) for _, _, columns in step.transformers_):
         return None
     parts = [
         run(flatten(branch.transformer), inputs.take(branch.columns, axis=1))

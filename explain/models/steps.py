@@ -151,7 +151,7 @@ def _layout(step: Any, n_columns: int) -> Ints | None:
     if name in SELECTORS:
         return np.flatnonzero(step.get_support())
     if name in ("ColumnTransformer", "FeatureUnion"):
-        parts = [follow(flatten(branch.transformer), branch.columns) for branch in branches(step, n_columns)]
+        parts = [_branch_layout(step, branch) for branch in branches(step, n_columns)]
         known = [part for part in parts if part is not None]
         return np.concatenate([each[:0], *known]) if len(known) == len(parts) else None
     if name == "SimpleImputer":
@@ -160,6 +160,18 @@ def _layout(step: Any, n_columns: int) -> Ints | None:
         return np.asarray(step.features_, dtype=np.int64)
     widths = _widths(step, n_columns)
     return None if widths is None else np.repeat(each, widths)
+
+
+def _branch_layout(step: Any, branch: Branch) -> Ints | None:
+    """Whatever a ColumnTransformer does with a single column depends on that column alone."""
+    if known_type(step) == "ColumnTransformer" and len(branch.columns) == 1:
+        return np.repeat(branch.columns, branch_width(step, branch))
+    return follow(flatten(branch.transformer), branch.columns)
+
+
+def branch_width(column_transformer: Any, branch: Branch) -> int:
+    span = column_transformer.output_indices_[branch.name]
+    return int(span.stop - span.start)
 
 
 def _widths(step: Any, n_columns: int) -> Any:

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -109,6 +111,7 @@ def test_a_handful_of_rows_is_refused_only_if_none_matches():
 def test_identifiers_are_expected_to_be_new():
     names = [f"passenger {number}" for number in range(300)]
     assert assert_predicts(knowing(names[:200]), column(names[200:]), column(names[200:])).notes
+    assert assert_predicts(knowing(names[:50]), column(names[50:52]), column(names[50:52])).notes
 
 
 def encoded(final):
@@ -171,6 +174,16 @@ AWKWARD = pd.DataFrame(
 def test_boosters_get_ordered_numeric_constant_and_accented_categories_back(tmp_path, estimator, options):
     fitted(estimator, AWKWARD, SPEND, **options)
     assert_predicts(estimator, from_text(tmp_path, AWKWARD.to_csv(index=False)), AWKWARD)
+
+
+@pytest.mark.parametrize(
+    "levels", [["😀", "Ж", "東京", "a"], ["東京", "Ж", "é", "a"], ["é", "大阪府", "東", "京", "a"]]
+)
+def test_levels_that_xgboost_cut_off_are_never_guessed_against_the_evidence(levels):
+    home = column(pd.Categorical(levels * 9, levels))
+    estimator = fitted(xgboost.XGBRegressor(enable_categorical=True, **FEW), home, home.code.cat.codes)
+    with suppress(Mismatch):
+        assert bound(estimator, home.astype(str))[2].code.cat.categories.tolist() == levels
 
 
 def test_free_text_reaches_a_vectorizer_as_written(tmp_path):

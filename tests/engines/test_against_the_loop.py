@@ -9,13 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import ensemble, linear_model, metrics, neighbors, preprocessing, svm, tree
 from sklearn.base import clone, is_classifier
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from explain import Explainer, PartialDependence, PermutationImportance
 from explain.analysis.sampling import draw_donors
@@ -184,3 +186,19 @@ def test_no_engine_answers_for_a_gap_that_the_model_refuses(estimator):
 
     unlabelled_gaps = table.assign(amount=table["amount"].mask(table["gappy"].isna()))
     assert Explainer(model, unlabelled_gaps, target="amount").run(PermutationImportance()).n_rows == len(complete)
+
+
+@pytest.mark.parametrize(
+    ("engine", "final"), [("linear", linear_model.Ridge()), ("trees", ensemble.ExtraTreesRegressor(3))]
+)
+def test_any_step_on_a_single_column_keeps_the_fast_engine(engine, final):
+    table = mixed_table(60).dropna()
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.index, "D")
+    frame = table[["size"]].assign(words=table["colour"] + " " + table["shape"], day=days)
+    calendar = FunctionTransformer(lambda rows: np.c_[rows["day"].dt.month, rows["day"].dt.day])
+    columns = make_column_transformer((TfidfVectorizer(), "words"), (calendar, ["day"]), remainder="passthrough")
+    model = make_pipeline(columns, final).fit(frame, table["amount"])
+    found = Explainer(model, frame).run(PartialDependence(grid_size=5, n_ice=60)).models[0]
+    assert found.engine == engine
+    for effect in found.effects:
+        oracle.assert_close(oracle.stacked(effect.ice), oracle.ice(model, frame, effect.feature, effect.grid))

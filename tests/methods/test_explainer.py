@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from pydantic import ValidationError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import mean_absolute_error
@@ -109,3 +110,13 @@ def test_a_level_that_the_encoder_refuses_is_named_with_its_column_unless_its_ro
     with pytest.raises(PredictionFailed, match="new to it, such as 'oval' in 'shape'"):
         Explainer(model, data).run(Ale())
     assert Explainer(model, data, weights=is_usual).run(Ale()).models == Explainer(model, X[is_usual]).run(Ale()).models
+
+
+@pytest.mark.parametrize("method", [PartialDependence(), Ale()])
+def test_a_model_keeps_a_level_that_is_new_to_the_booster_beside_it(method):
+    colours = X[["colour"]].fillna("pink")
+    known = colours["colour"] != "red"
+    booster = LGBMRegressor(n_estimators=2, n_jobs=1, verbose=-1).fit(colours[known].astype("category"), Y[known])
+    strict = make_pipeline(OneHotEncoder(), Ridge()).fit(colours, Y)
+    beside = Explainer([booster, strict], colours).run(method).models[1]
+    assert beside == Explainer(strict, colours).run(method).models[0]

@@ -302,7 +302,7 @@ add("gaussian process", "predict", gaussian_process.GaussianProcessRegressor(KER
 add("kernel ridge", "predict", kernel_ridge.KernelRidge(kernel="rbf"))
 add("partial least squares", "predict", cross_decomposition.PLSRegression())
 add("quadratic discriminant", "predict", discriminant_analysis.QuadraticDiscriminantAnalysis(), target="grade")
-add("words", "predict", make_pipeline(WORDS, RIDGE), [*NUMBERS, "advert"])
+add("words", "linear", make_pipeline(WORDS, RIDGE), [*NUMBERS, "advert"])
 
 
 # XGBoost
