@@ -107,7 +107,7 @@ def attribute(
     else:
         values[:, [*players]], errors[:, [*players]] = game.sampled(rules.n_rounds, rules.seed)
     _check_sums(game, values)
-    responses = workspace.outputs.extended(bound.engine.link.respond(own))
+    responses = workspace.outputs.extended(bound.predict(cases))
     feature_values = list(zip(*(case_values(workspace, name, rows, records) for name in features), strict=True))
     return Attributions(shares @ others, game.predictions, responses, values, errors, feature_values)
 

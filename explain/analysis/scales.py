@@ -46,7 +46,7 @@ def scaled_outputs(outputs: Outputs, model: ModelInfo, on_link: bool) -> Outputs
 
 def on_scale(workspace: Workspace, on_link: bool) -> tuple[Engine, Callable[[Floats], Floats]]:
     """An engine whose predictions are on that scale, and the `Outputs.extended` that goes with it."""
-    engine, model = copy(workspace.bound.engine), workspace.model.info
+    engine, model = copy(workspace.bound.link_engine if on_link else workspace.bound.engine), workspace.model.info
     if on_link:
         engine.link = before_link(engine.link, model.link)
     return engine, scaled_outputs(workspace.outputs, model, on_link).extended

@@ -29,6 +29,8 @@ class BoundModel:
         self.model = model
         self.binding = binding
         self.engine = engine
+        self.link_engine = engine
+        """The one to ask for what comes before the model's link."""
         self.notes: list[Note] = []
         self.n_columns = len(sources)
         self._transform = transform

@@ -1,6 +1,8 @@
 """Choose the fastest engine that gives the model's own predictions. No engine is trusted until it has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from explain.models.anatomy import Anatomy, dissect
 from explain.models.binding import Binding
 from explain.models.model import Model
 from explain.models.steadiness import require_steady
-from explain.values import Bools, Ints, Note
+from explain.values import Bools, Floats, Ints, Note
 
 BUILDERS = (trees.build, linear.build, neighbors.build, network.build)
 
@@ -39,14 +41,26 @@ def choose_engine(model: Model, binding: Binding, is_used: Bools) -> BoundModel:
         for engine in _candidates(model, anatomy, frame):
             bound = BoundModel(model, binding, n_rows, engine, anatomy.transform, anatomy.sources)
             if _agrees(bound, rows):
-                bound.notes = notes
+                bound.notes, bound.link_engine = notes, _link_engine(bound, anatomy.log_odds, rows)
                 return bound
             message = f"The {engine.name} engine's shortcut did not reproduce the model, so a slower way was used."
             notes = [Note(code="engine-fallback", message=message)]
     engine = PredictEngine(model.predict, frame, len(model.info.outputs))
     bound = BoundModel(model, binding, n_rows, engine, lambda inputs: inputs, np.arange(frame.shape[1]))
     bound.notes = notes
+    bound.link_engine = _link_engine(bound, lambda x: model.log_odds(model.complete(x), model.chain.steps), rows)
     return bound
+
+
+def _link_engine(bound: BoundModel, log_odds: Callable[[Any], Floats], rows: Ints) -> Engine:
+    """A confident classifier's probabilities round to 0 or 1, so ask for its log-odds, if it has any that fit them."""
+    if isinstance(bound.engine, PredictEngine) and bound.model.info.link in ("logit", "softmax"):
+        twin, cases = bound.engine.in_log_odds(log_odds), bound.rows(rows)
+        with suppress(PredictionFailed):
+            found, expected = twin.link.respond(twin.margins(cases)), bound.predict(cases)
+            if found.shape == expected.shape and np.allclose(found, expected, rtol=1e-3, atol=1e-6):
+                return twin
+    return bound.engine
 
 
 def _candidates(model: Model, anatomy: Anatomy, frame: pd.DataFrame) -> Iterator[Engine]:

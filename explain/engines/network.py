@@ -4,8 +4,8 @@ The first layer is linear, so a swap changes its sums by the swapped columns' sh
 batches that stay in the CPU's cache.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -31,6 +31,11 @@ class NetworkEngine(PredictEngine):
         self.activations = [final.activation] * (len(self.weights) - 1) + [final.out_activation_]
         self.tolerance = 1e-5 if final.coefs_[0].dtype == np.float32 else 1e-9
         self.cost = 20 + len(self.biases[0]) + sum(layer.size for layer in self.weights[1:]) / 16
+
+    def in_log_odds(self, log_odds: Callable[[Any], Floats]) -> Self:
+        twin = super().in_log_odds(log_odds)
+        twin.activations = [*self.activations[:-1], "identity"]
+        return twin
 
     def encode(self, inputs: Any) -> Floats:
         return dense(inputs)

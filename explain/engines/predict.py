@@ -1,14 +1,15 @@
 """The engine for any model: ask it, in few large calls, and never ask what is already known."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from explain.engines.base import BLOCK_CELLS, Engine, EngineName, Swap
 from explain.engines.codec import codec_for
-from explain.engines.links import IDENTITY
+from explain.engines.links import IDENTITY, LOGIT, SOFTMAX
 from explain.engines.questions import Questions
 from explain.values import Floats
 
@@ -28,6 +29,13 @@ class PredictEngine(Engine):
         self.predict = predict
         self.codec = codec_for(inputs)
         self.n_margins = n_outputs
+
+    def in_log_odds(self, log_odds: Callable[[Any], Floats]) -> Self:
+        """A twin for a classifier, whose margins are what comes before the link."""
+        twin = copy(self)
+        twin.predict = log_odds
+        twin.link, twin.n_margins = (LOGIT, 1) if self.n_margins == 2 else (SOFTMAX, self.n_margins)
+        return twin
 
     def encode(self, inputs: Any) -> Floats:
         return self.codec.encode(inputs)

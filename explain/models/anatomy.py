@@ -52,6 +52,9 @@ class Anatomy:
         """`[row, output]`, from what `transform` puts out."""
         return self.model.predict(inputs) if self._leaves_frame else self.model.finish(inputs, self._rest)
 
+    def log_odds(self, inputs: Any) -> Floats:
+        return self.model.log_odds(self.model.complete(inputs) if self._leaves_frame else inputs, self._rest)
+
     @property
     def _rest(self) -> list[Any]:
         return self.model.chain.steps[self.n_steps :]

@@ -147,12 +147,20 @@ class Model:
         if not n_rows:
             return np.empty((0, n_outputs))
         with self.running():
-            if steps or not _leaves_input_alone(self.chain.final):
-                inputs = inputs.copy()  # The user's own code may write into what it is given.
-            for step in steps:
-                inputs = step.transform(inputs)
-            answers = outputs.respond(self.chain.final, self.info.scale, inputs)
+            answers = outputs.respond(self.chain.final, self.info.scale, self._through(steps, inputs))
         return outputs.checked(self.invert_target(answers), n_rows, n_outputs)
+
+    def log_odds(self, inputs: Any, steps: Sequence[Any]) -> Floats:
+        """Like `finish`, but stops before the link. Probabilities that round to 0 or 1 cannot give these back."""
+        with self.running():
+            return outputs.bounded(outputs.log_odds(self.chain.final, self._through(steps, inputs)))
+
+    def _through(self, steps: Sequence[Any], inputs: Any) -> Any:
+        if steps or not _leaves_input_alone(self.chain.final):
+            inputs = inputs.copy()  # The user's own code may write into what it is given.
+        for step in steps:
+            inputs = step.transform(inputs)
+        return inputs
 
     def invert_target(self, values: Floats) -> Floats:
         """Undo any transformation of the target, element by element."""

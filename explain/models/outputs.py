@@ -8,7 +8,7 @@ import numpy as np
 from explain.errors import PredictionFailed, UnusableModel
 from explain.models.files.boosters import OBJECTIVE_LINKS
 from explain.models.info import LinkName, Scale
-from explain.models.steps import THRESHOLDED, Chain, known_type, library, unwrap
+from explain.models.steps import THRESHOLDED, Chain, is_adapter, known_type, library, unwrap
 from explain.values import LARGEST, Floats
 
 _LOG_ODDS = {
@@ -17,6 +17,7 @@ _LOG_ODDS = {
     *("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"),
     *("BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"),
 }
+_RAW = {"xgboost": "output_margin", "lightgbm": "raw_score"}
 _NOT_SUPERVISED = {
     "clusterer": "a clusterer",
     "outlier_detector": "an outlier detector",
@@ -147,6 +148,18 @@ def respond(final: Any, scale: Scale, inputs: Any) -> Floats:
     if scale == "score" and len(final.classes_) == 2:
         return np.hstack([-outputs[:, -1:], outputs[:, -1:]])
     return outputs
+
+
+def log_odds(final: Any, inputs: Any) -> Floats:
+    """A classifier's scores before its link: one column for two classes, and else one for each."""
+    if is_adapter(final):
+        scores = final.margins(inputs)
+    elif library(final) in _RAW:
+        scores = final.predict(inputs, **{_RAW[library(final)]: True})
+    else:
+        scores = (getattr(final, "predict_joint_log_proba", None) or final.decision_function)(inputs)
+    scores = _as_columns(scores)
+    return np.diff(scores) if scores.shape[1] == 2 else scores
 
 
 def _as_columns(outputs: Any) -> Floats:

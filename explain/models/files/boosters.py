@@ -60,6 +60,9 @@ class BoosterModel:
         codes = self._codes[position].get_indexer(pd.Index(column))
         return np.where(codes < 0, np.nan, codes)
 
+    def margins(self, rows: pd.DataFrame | Floats) -> Floats:
+        return self._outputs(rows, margin=True)
+
     def _outputs(self, rows: pd.DataFrame | Floats, margin: bool = False) -> Floats:
         numbers = self.encode(rows)
         if library(self.booster) == "lightgbm":
@@ -90,7 +93,7 @@ class BoosterClassifier(BoosterModel):
         if self.objective == "multi:softmax":  # whose own output is the winning class alone
             from scipy.special import softmax
 
-            return np.asarray(softmax(self._outputs(rows, margin=True), axis=1))
+            return np.asarray(softmax(self.margins(rows), axis=1))
         outputs = self._outputs(rows)
         return outputs if outputs.ndim == 2 else np.column_stack([1 - outputs, outputs])
 
@@ -108,7 +111,7 @@ class BoosterScorer(BoosterModel):
         self.classes_ = class_labels(2, hints)
 
     def decision_function(self, rows: pd.DataFrame | Floats) -> Floats:
-        return self._outputs(rows, margin=True)
+        return self.margins(rows)
 
     def predict(self, rows: pd.DataFrame | Floats) -> NDArray[Any]:
         return self.classes_.take(self.decision_function(rows) > 0)
