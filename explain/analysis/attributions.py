@@ -79,7 +79,7 @@ def effort(rules: Rules, workspace: Workspace) -> Effort:
     if (cost := _shortcut_cost(engine)) is not None:
         return Effort(cost * len(rules.background), True)
     n_mixes, is_exact = count_mixes(len(players), rules.n_rounds)
-    cost = engine.cost + MIX_COST + COLUMN_COST * sum(map(len, players.values()))
+    cost = engine.margins_cost() + MIX_COST + COLUMN_COST * sum(map(len, players.values()))
     return Effort(cost * n_mixes * len(rules.background), is_exact)
 
 

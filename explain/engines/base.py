@@ -64,6 +64,13 @@ class Engine(ABC):
     is_additive: bool = False
     """Whether a column's share of the margins does not depend on the other columns."""
 
+    def expect_features(self, count: int) -> None:  # noqa: B027
+        """Is told, before any other use, how many features own its columns, in case `cost` depends on that."""
+
+    def margins_cost(self) -> float:
+        """Like `cost`, for a row in `margins`."""
+        return self.cost
+
     @abstractmethod
     def encode(self, inputs: Any) -> Floats:
         """What the column-wise steps put out (an array, sparse matrix or DataFrame) as numbers, column for column."""

@@ -69,6 +69,7 @@ def _candidates(model: Model, anatomy: Anatomy, frame: pd.DataFrame) -> Iterator
         if (engine := build(anatomy.final, inputs)) is not None:
             if (inverse := anatomy.inverse_target) is not None:
                 engine.link = engine.link.then(inverse, anatomy.only_rescales_target)
+            engine.expect_features(frame.shape[1])
             yield engine
     yield PredictEngine(anatomy.predict, inputs, len(model.info.outputs))
 

@@ -1,4 +1,8 @@
-"""Tree models of every library, brought into one flat form (`forest`) that one kernel walks (`walk`, `sums`)."""
+"""Tree models of every library, brought into one flat form (`forest`).
+
+Small trees take a tile of rows at once (`walk`, `arrivals`), and large ones take rows singly (`follow`). Both add
+exactly (`sums`), so they give the same margins to the last bit.
+"""
 
 from typing import Any
 
@@ -23,10 +27,12 @@ def build(final: Any, inputs: Any) -> TreeEngine | None:
 
 
 def warm_up() -> None:
-    """Compiles the kernel, or loads it from Numba's cache, so that no job has to."""
-    one_leaf = assemble(make_nodes(column=[-1]), np.zeros(1), [1], 0, n_columns=1)
-    TreeEngine(Imported(one_leaf, Encoding(1), links.IDENTITY)).margins(np.zeros((1, 1)))
-    warm_up_shortcuts(TreeEngine(Imported(one_leaf, Encoding(1), links.IDENTITY)))
+    """Compiles the kernels, or loads them from Numba's cache, so that no job has to."""
+    stump = assemble(make_nodes(column=[0, -1, -1], left=1, right=2), np.zeros(3), [3], 0, n_columns=1)
+    engine = TreeEngine(Imported(stump, Encoding(1), links.IDENTITY))
+    for n_rows in (1, 100):  # one is followed, and many are walked
+        engine.margins(np.zeros((n_rows, 1)))
+    warm_up_shortcuts(engine)
 
 
 def _read(final: Any, inputs: Any) -> Imported:

@@ -1,5 +1,6 @@
 """The `trees` engine."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,9 +23,15 @@ class TreeEngine(Shortcuts):
         self.tolerance = 1e-5 if model.adds_in_float32 else 1e-9
         columns = self.forest.nodes["column"]
         self.is_used = np.bincount(columns[columns >= 0], minlength=self.encoding.n_columns) > 0
-        # A row meets about depth squared strays in a tree, which serve all lanes of all columns.
-        n_trees = len(self.forest.first_margin)
-        self.cost = 0.2 * n_trees * float(np.log2(1 + len(columns) / n_trees)) ** 2 / self.encoding.n_columns
+        self.expect_features(self.encoding.n_columns)
+
+    def expect_features(self, count: int) -> None:
+        # One walk serves all features, and takes about as long however many lanes they have: ten each, say.
+        self.cost = self.walk_cost / (10 * count)
+
+    def margins_cost(self) -> float:
+        n_nodes = self.forest.nodes_per_tree
+        return len(self.forest.first_margin) * min(1 + n_nodes / 15, 10 * math.log2(n_nodes + 1))
 
     def encode(self, inputs: Any) -> Floats:
         return self.encoding(inputs)

@@ -9,21 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from explain.errors import UnusableModel
 from explain.values import Floats, Ints
 
-# A leaf has a negative `column`. At a split, NaN goes left if `missing_left`. Any other value goes left
-# - at a numeric split, whose `set_size` is 0, if it is at most `threshold`;
-# - at a categorical split, if its bit is on in `Forest.level_sets[set_start : set_start + set_size]`.
-NODE = np.dtype(
-    [
-        ("threshold", "f8"),
-        ("column", "i4"),
-        ("left", "i4"),
-        ("right", "i4"),
-        ("set_start", "i4"),
-        ("set_size", "i4"),
-        ("missing_left", "?"),
-    ],
+# A node as a library describes it. A leaf has a negative `column`. At a split, NaN goes left if `missing_left`. Any
+# other value goes left if it is at most `threshold` or, where the split is `on_set`, if it is in a set of levels.
+DESCRIPTION = np.dtype(
+    [("threshold", "f8"), ("column", "i4"), ("left", "i4"), ("right", "i4"), ("missing_left", "?"), ("on_set", "?")],
     align=True,
 )
+# The same in 16 bytes, since large trees are bound by memory. The right child follows the left one, and the `threshold`
+# of a split on a set is that set's position in `Forest.level_sets`.
+NODE = np.dtype([("threshold", "f8"), ("left", "i4"), ("column", "i2"), ("missing_left", "?"), ("on_set", "?")])
 Nodes = NDArray[np.void]
 LevelSet = NDArray[np.uint32]
 
@@ -36,21 +30,26 @@ class Forest(NamedTuple):
     """Trees whose margins are `base + (the sum of the leaves that a row reaches) / divisor`."""
 
     nodes: Nodes
-    """Tree after tree. `left` and `right` are positions in this array."""
+    """Tree after tree. `left` is a position in this array."""
     roots: Ints
     """Tree t has the nodes from `roots[t]`, its root, up to `roots[t + 1]`."""
     values: Floats
     """`[node, k]`: what a leaf adds to margin `first_margin[tree] + k`. Sums of these are exact, in any order."""
     first_margin: Ints
     level_sets: LevelSet
+    """Each set's number of words, and then those words, with a bit for each level."""
     base: Floats
     divisor: float
     depth: int
     """The most splits on any path."""
 
+    @property
+    def nodes_per_tree(self) -> int:
+        return len(self.nodes) // len(self.first_margin)
+
 
 def make_nodes(**fields: ArrayLike) -> Nodes:
-    nodes = np.zeros(np.size(fields["column"]), NODE)
+    nodes = np.zeros(np.size(fields["column"]), DESCRIPTION)
     for name, values in fields.items():
         nodes[name] = values
     return nodes
@@ -67,31 +66,25 @@ def assemble(
     level_sets: Sequence[LevelSet] = (),
     divisor: float = 1,
 ) -> Forest:
-    """A forest from `nodes` whose children count from their own tree's root, which this changes in place.
+    """A forest from `make_nodes`, whose children count from their own tree's root. This changes `nodes`.
 
-    `sizes` are the trees' numbers of nodes. `level_sets` has a set for each node with a `set_size`, in order.
+    `sizes` are the trees' numbers of nodes. `level_sets` has a set for each split that is `on_set`, in order.
     """
-    if not sizes or not np.isfinite(base).all():
+    if not sizes or not np.isfinite(base).all() or n_columns > np.iinfo(NODE["column"]).max:
         raise Unsupported
-    roots = np.cumsum([0, *sizes])
-    is_leaf = nodes["column"] < 0
-    _check_splits(nodes, is_leaf, np.repeat(np.asarray(sizes, np.int32), sizes), n_columns)
-    own_root = np.repeat(roots[:-1].astype(np.int32), sizes)
-    nodes["left"] += own_root
-    nodes["right"] += own_root
-    if len(level_sets):
-        categorical = np.flatnonzero(nodes["set_size"])
-        bounds = np.cumsum([0, *map(len, level_sets)])
-        nodes["set_start"][categorical], nodes["set_size"][categorical] = bounds[:-1], np.diff(bounds)
+    sets = [np.append(np.uint32(len(each)), each) for each in level_sets]
+    nodes["threshold"][nodes["on_set"]] = np.cumsum([0, *map(len, sets)])[:-1]
+    packed, roots, sources = _packed(nodes, np.array(sizes), n_columns)
+    leaves = np.where(packed["column"][:, None] < 0, values.reshape(len(nodes), -1).take(sources, axis=0), 0.0)
     return Forest(
-        nodes,
+        packed,
         roots,
-        _quantised(np.where(is_leaf[:, None], values.reshape(len(nodes), -1), 0.0), roots),
+        _quantised(leaves, roots),
         np.broadcast_to(first_margin, len(sizes)).astype(np.int64),
-        np.concatenate([np.empty(0, np.uint32), *level_sets]),
+        np.concatenate([np.empty(0, np.uint32), *sets]),
         np.array(base, np.float64).ravel(),
         float(divisor),
-        _depth(nodes, is_leaf, roots),
+        _depth(packed, roots),
     )
 
 
@@ -112,18 +105,30 @@ def _quantised(values: Floats, roots: Ints) -> Floats:
     return np.ascontiguousarray(np.rint(values / unit) * unit, np.float64)
 
 
-def _check_splits(nodes: Nodes, is_leaf: NDArray[np.bool_], tree_size: NDArray[np.int32], n_columns: int) -> None:
-    # The kernel checks no index.
-    left, right = nodes["left"], nodes["right"]
-    inside = (np.minimum(left, right) > 0) & (np.maximum(left, right) < tree_size) & (nodes["column"] < n_columns)
-    if not (inside | is_leaf).all():
-        raise _damaged()
+def _packed(nodes: Nodes, sizes: Ints, n_columns: int) -> tuple[Nodes, Ints, Ints]:
+    """Each tree as its root and then its splits' pairs of children. Also where trees start, and each node's source."""
+    starts, splits = np.cumsum(sizes) - sizes, np.flatnonzero(nodes["column"] >= 0)
+    splits_before = np.append(np.searchsorted(splits, starts), len(splits))
+    tree = np.repeat(np.arange(len(sizes)), np.diff(splits_before))
+    roots, pairs = np.arange(len(sizes) + 1) + 2 * splits_before, tree + 1 + 2 * np.arange(len(splits))
+    sources = np.empty(roots[-1], np.int64)
+    sources[roots[:-1]] = starts
+    for offset, side in enumerate(("left", "right")):
+        children = nodes[side][splits]
+        if ((children <= 0) | (children >= sizes[tree])).any() or nodes["column"].max() >= n_columns:
+            raise _damaged()  # the kernels check no index
+        sources[pairs + offset] = starts[tree] + children
+    nodes["left"][splits] = pairs
+    moved, packed = nodes.take(sources), np.empty(len(sources), NODE)
+    for name in NODE.names or ():
+        packed[name] = moved[name]
+    return packed, roots, sources
 
 
-def _depth(nodes: Nodes, is_leaf: NDArray[np.bool_], roots: Ints) -> int:
+def _depth(nodes: Nodes, roots: Ints) -> int:
     level, depth, n_seen = roots[:-1], 0, 0
-    while len(splits := nodes.take(level[~is_leaf[level]])):
-        level, depth, n_seen = np.concatenate([splits["left"], splits["right"]]), depth + 1, n_seen + len(level)
+    while len(pairs := (reached := nodes.take(level))["left"][reached["column"] >= 0]):
+        level, depth, n_seen = np.column_stack([pairs, pairs + 1]).ravel(), depth + 1, n_seen + len(level)
         if n_seen > len(nodes):
             raise _damaged()
     return depth

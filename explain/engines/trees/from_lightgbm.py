@@ -76,7 +76,7 @@ def read(model: Any, inputs: Any) -> Imported:
         booster.num_feature(),
         levels=adapter_levels(model) if is_adapter(model) else _levels(booster, inputs),
         zero_is_missing=_zero_is_missing(splits, decisions),
-        coded=np.unique(splits["column"][splits["set_size"] > 0]).tolist(),
+        coded=np.unique(splits["column"][splits["on_set"]]).tolist(),
         rounds_integers=not is_adapter(model),
     )
     return Imported(forest, encoding, _link(objective, settings, hasattr(model, "classes_") and n_margins == 1))
@@ -107,7 +107,7 @@ def _splits(text: str, n_leaves: Ints, decisions: Ints) -> Nodes:
         left=np.where(left < 0, n_splits + ~left, left),  # leaf i is written as ~i
         right=np.where(right < 0, n_splits + ~right, right),
         missing_left=missing_left & ~on_set,
-        set_size=on_set,
+        on_set=on_set,
     )
 
 
@@ -118,7 +118,7 @@ def _level_sets(text: str, splits: Nodes) -> list[LevelSet]:
         sets += [bits[start:stop] for start, stop in pairwise(map(int, bounds.split()))]
     # A categorical split's threshold is the position of its set among its own tree's.
     counts = _integers(text, "num_cat")
-    positions = np.repeat(np.cumsum(counts) - counts, counts) + splits["threshold"][splits["set_size"] > 0].astype(int)
+    positions = np.repeat(np.cumsum(counts) - counts, counts) + splits["threshold"][splits["on_set"]].astype(int)
     return [sets[position] for position in positions]
 
 

@@ -110,7 +110,7 @@ def _histogram_boosted(model: Any) -> Imported:
         left=raw["left"],
         right=raw["right"],
         missing_left=raw["missing_go_to_left"],
-        set_size=_is_categorical_split(raw),
+        on_set=_is_categorical_split(raw),
     )
     level_sets = [
         bits
@@ -169,7 +169,7 @@ def _nodes(members: Sequence[Any]) -> tuple[Nodes, list[int], list[LevelSet]]:
     if all(getattr(member, "is_categorical_", None) is None for member in members):
         return nodes, sizes, []
     kinds = joined("split_kind")
-    nodes["set_size"] = is_categorical = (left >= 0) & np.isin(kinds, (BITSET_SPLIT, HASH_SPLIT))
+    nodes["on_set"] = is_categorical = (left >= 0) & np.isin(kinds, (BITSET_SPLIT, HASH_SPLIT))
     n_levels = trees[0]._n_categories[nodes["column"][is_categorical]]
     if n_levels.sum() > MOST_HASHED_LEVELS:
         raise Unsupported

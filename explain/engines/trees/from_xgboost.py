@@ -74,7 +74,7 @@ def _nodes(trees: list[Document]) -> Nodes:
         left=np.where(on_set, right, left),
         right=np.where(on_set, left, right),
         missing_left=joined("default_left", np.bool_) ^ on_set,
-        set_size=on_set,
+        on_set=on_set,
     )
 
 

@@ -1,4 +1,4 @@
-"""Which values go which way at a split, and so which lanes of a swap take a chain of steps."""
+"""Which lanes of a swap take a chain of steps, for `walk`."""
 
 from typing import Any
 
@@ -7,49 +7,10 @@ from numba import uint64
 
 from explain.compiled import inlined
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.parties import (
-    NO_STEP,
-    NONE,
-    ONE,
-    Scratch,
-    Tile,
-    first_bits,
-)
-from explain.engines.trees.simd import (
-    PICKS,
-    above,
-    at_most,
-    lowest_bit,
-    within,
-)
-from explain.values import Floats
-
-
-@inlined
-def all_lanes(tile: Tile, swap: int) -> Any:
-    return first_bits(tile.first_lane[uint64(swap + 1)] - tile.first_lane[uint64(swap)])
-
-
-@inlined
-def levels_going_left(forest: Forest, split: Any, values: Floats, slot: int, start: int, wanted: Any) -> Any:
-    """Of the `wanted` bits, which stand for `values[slot, start:]`, those that a categorical split sends left."""
-    left = NONE
-    while wanted:
-        bit = lowest_bit(wanted)
-        wanted &= wanted - ONE
-        value = values[uint64(slot), uint64(start + bit)]
-        if 0 <= value < 32 * split.set_size:
-            level = int(value)
-            left |= (uint64(forest.level_sets[uint64(split.set_start + (level >> 5))] >> (level & 31)) & ONE) << bit
-        elif np.isnan(value) and split.missing_left:
-            left |= ONE << bit
-    return left
-
-
-@inlined
-def numbers_going_left(split: Any, values: Floats, slot: int, start: int) -> Any:
-    at = slot * values.shape[1] + start
-    return ~above(values, at, split.threshold) if split.missing_left else at_most(values, at, split.threshold)
+from explain.engines.trees.parties import NO_STEP, Scratch
+from explain.engines.trees.simd import PICKS, first_bits, within
+from explain.engines.trees.splits import levels_going_left, word_going_left
+from explain.engines.trees.sums import Tile, all_lanes
 
 
 @inlined
@@ -60,7 +21,7 @@ def picks_passing(forest: Forest, tile: Tile, scratch: Scratch, last_step: int, 
         step = scratch.steps[uint64(last_step)]
         split = forest.nodes[uint64(step.split)]
         slot = tile.slot_of[uint64(split.column)]
-        if split.set_size:
+        if split.on_set:
             left = levels_going_left(forest, split, tile.alternatives, slot, row * PICKS, lanes)
             lanes &= left if step.is_left else ~left
         else:
@@ -72,12 +33,8 @@ def picks_passing(forest: Forest, tile: Tile, scratch: Scratch, last_step: int, 
 
 @inlined
 def divide_grid(forest: Forest, tile: Tile, split: Any, lanes: Any, left: Any, right: Any) -> None:
-    slot = tile.slot_of[uint64(split.column)]
-    if split.set_size:
-        going_left = levels_going_left(forest, split, tile.alternatives, slot, 0, lanes)
-    else:
-        going_left = numbers_going_left(split, tile.alternatives, slot, 0)
-    left.lanes, right.lanes = lanes & going_left, lanes & ~going_left
+    left.lanes = word_going_left(forest, split, tile.alternatives, tile.slot_of[uint64(split.column)], 0, lanes)
+    right.lanes = lanes ^ left.lanes
 
 
 @inlined
@@ -86,7 +43,7 @@ def divide_range(forest: Forest, scratch: Scratch, node: int, earlier: int, left
     if earlier != NO_STEP:
         before = scratch.steps[uint64(earlier)]
         previous, count = forest.nodes[uint64(before.split)], before.count + 1
-        if previous.column == split.column and not (split.set_size or previous.set_size):
+        if previous.column == split.column and not (split.on_set or previous.on_set):
             low, high, missing, earlier = before.low, before.high, before.missing, before.earlier
     left.split, left.earlier, left.count, left.is_left = node, earlier, count, True
     right.split, right.earlier, right.count, right.is_left = node, earlier, count, False
@@ -98,7 +55,7 @@ def divide_range(forest: Forest, scratch: Scratch, node: int, earlier: int, left
 @inlined
 def record_steps(forest: Forest, tile: Tile, scratch: Scratch, root: int, node: int, party: Any) -> None:
     split = forest.nodes[uint64(node)]
-    left, right = scratch.steps[uint64(split.left - root)], scratch.steps[uint64(split.right - root)]
+    left, right = scratch.steps[uint64(split.left - root)], scratch.steps[uint64(split.left + 1 - root)]
     if tile.has_picks:
         divide_range(forest, scratch, node, party.step, left, right)
     else:

@@ -1,6 +1,6 @@
-"""What the walk reads, and its memory: sets of rows held as bits. `walk` explains the idea."""
+"""The memory of `walk`: sets of rows, held as bits."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -8,17 +8,11 @@ from numpy.typing import NDArray
 
 from explain.compiled import inlined
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.simd import (
-    WORD,
-    can_compress,
-    count_bits,
-    lowest_bit,
-    write_positions,
-)
+from explain.engines.trees.simd import NONE, ONE, WORD, can_compress, count_bits, lowest_bit, write_positions
+from explain.engines.trees.sums import Tile
 from explain.values import Floats, Ints
 
-NONE, ONE, ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
-NO_SWAP = NO_STEP = -1
+NO_STEP = -1
 
 # The first party at a node has no swap, and its `step` is that node.
 PARTY = np.dtype([("swap", "i4"), ("step", "i4")])
@@ -40,23 +34,6 @@ STEP = np.dtype(
 VISIT = np.dtype([("node", "i4"), ("first", "i4"), ("end", "i4"), ("strays", "i4")])
 
 
-class Tile(NamedTuple):
-    """Some rows, and swaps that share no column."""
-
-    columns: Floats
-    """`[column, row]`, padded to whole words."""
-    n_rows: int
-    swap_of: Ints
-    """By column."""
-    slot_of: Ints
-    """By column: its position in `alternatives`."""
-    alternatives: Floats
-    """`[slot, WORD]` for grids, or `[slot, row * PICKS + lane]`."""
-    first_lane: Ints
-    """By swap: the lanes of all those before it. One more entry holds the total."""
-    has_picks: bool
-
-
 class Scratch(NamedTuple):
     """The walk's memory. Parties on the current path come first; those that arrived at leaves, from `arrivals` on."""
 
@@ -71,26 +48,28 @@ class Scratch(NamedTuple):
     """`[visit, word]`: the rows whose own values lead there from its parent."""
     listed: NDArray[np.uint16]
     """The rows of one party."""
+    order: Ints
+    """The trees. Those of one margin come together, so that fewer sums are in use at a time."""
+    own_leaves: Floats
+    """`[k, row]`, in the current tree."""
 
 
-def make_scratch(forest: Forest, tile: Tile, room_per_node: int) -> Scratch:
-    n_nodes = np.diff(forest.roots).max()
-    n_words, n_levels = tile.columns.shape[1] // WORD, forest.depth + 2
-    arrivals = n_levels * (min(forest.depth, len(tile.first_lane)) + 2)
+def make_scratch(forest: Forest, tile: Tile) -> Scratch:
+    """With room for the most parties that there can be. Memory that is never written costs nothing."""
+    n_nodes, n_words, n_levels = np.diff(forest.roots).max(), tile.columns.shape[1] // WORD, forest.depth + 2
+    at_a_node = min(forest.depth, len(tile.first_lane)) + 2
+    n_parties = (n_levels + n_nodes // 2 + 1) * at_a_node
     return Scratch(
-        np.empty(arrivals + room_per_node * n_nodes, PARTY),
-        np.empty((arrivals + room_per_node * n_nodes, n_words), np.uint64),
-        arrivals,
+        np.empty(n_parties, PARTY),
+        np.empty((n_parties, n_words), np.uint64),
+        n_levels * at_a_node,
         np.empty(n_nodes, STEP),
         np.empty(n_levels, VISIT),
         np.empty((n_levels, n_words), np.uint64),
         np.empty((n_words + 1) * WORD, np.uint16),
+        np.argsort(forest.first_margin, kind="stable"),
+        np.empty((forest.values.shape[1], tile.n_rows)),
     )
-
-
-@inlined
-def first_bits(count: int) -> Any:
-    return ALL if count >= WORD else (ONE << uint64(count)) - ONE
 
 
 @inlined

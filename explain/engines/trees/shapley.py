@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from explain.compiled import inlined, kernel
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.splits import goes_left
+from explain.engines.trees.simd import WORD, first_bits
+from explain.engines.trees.splits import child, goes_left, word_going_left
 from explain.values import Floats, Ints
 
 TILE_ROWS = 128
@@ -29,7 +30,8 @@ PARTING = np.dtype([("low", "u8"), ("high", "u8"), ("tree", "i8")])
 
 class Background(NamedTuple):
     values: Floats
-    """`[column, row]`."""
+    """`[column, row]`, padded to a whole tile."""
+    n_rows: int
     mass: Floats
     """`[byte, bits]`: the weight of the rows that those bits of that byte stand for."""
 
@@ -85,20 +87,9 @@ def _weights(size: int) -> Floats:
 
 def _background(rows: Floats, shares: Floats) -> Background:
     bits = np.arange(256) >> np.arange(8)[:, None] & 1
-    return Background(np.ascontiguousarray(rows.T), np.pad(shares, (0, TILE_ROWS - len(shares))).reshape(-1, 8) @ bits)
-
-
-@inlined
-def word_going_left(forest: Forest, split: Any, background: Background, first: int) -> Any:
-    values, word = background.values[uint64(split.column)], uint64(0)
-    for bit in range(min(64, len(values) - first)):
-        word |= uint64(goes_left(forest, split, values[uint64(first + bit)])) << uint64(bit)
-    return word
-
-
-@inlined
-def first_rows(count: int) -> Any:
-    return ~uint64(0) if count >= 64 else (uint64(1) << uint64(max(count, 0))) - uint64(1)
+    values, padding = np.zeros((rows.shape[1], TILE_ROWS)), (0, TILE_ROWS - len(rows))
+    values[:, : len(rows)] = rows.T
+    return Background(values, len(rows), np.pad(shares, padding).reshape(-1, 8) @ bits)
 
 
 @inlined
@@ -135,15 +126,17 @@ def settle(game: Game, n_sided: int, n_kept: int, values: Floats, margin: int) -
 def descend(forest: Forest, tree: int, case: Floats, background: Background, game: Game, top: int, n_sided: int) -> Any:
     """Follows the branch just above the stack's top along the case's own way, and leaves other ways on the stack."""
     branch = game.stack[uint64(top)]
-    node, low, high = branch.node, branch.low, branch.high
+    node, low, high, n_rows = branch.node, branch.low, branch.high, background.n_rows
     while (low | high) and forest.nodes[uint64(node)].column >= 0:
         split, parting = forest.nodes[uint64(node)], game.partings[uint64(node - forest.roots[tree])]
         if parting.tree != tree:
             parting.tree = tree
-            parting.low = word_going_left(forest, split, background, 0)
-            parting.high = word_going_left(forest, split, background, 64)
+            parting.low = word_going_left(forest, split, background.values, split.column, 0, first_bits(n_rows))
+            parting.high = word_going_left(
+                forest, split, background.values, split.column, WORD, first_bits(n_rows - WORD)
+            )
         player, is_left = game.player_of[uint64(split.column)], goes_left(forest, split, case[uint64(split.column)])
-        node, other = (split.left, split.right) if is_left else (split.right, split.left)
+        node, other = child(split, is_left), child(split, not is_left)
         side, flip = game.sides[uint64(player)], uint64(0) - uint64(is_left)
         free = uint64(0) - uint64(side != CASE)  # on the case's side, a player takes no row the other way
         parted_low, parted_high = low & (parting.low ^ flip) & free, high & (parting.high ^ flip) & free
@@ -157,10 +150,10 @@ def descend(forest: Forest, tree: int, case: Floats, background: Background, gam
 @inlined
 def play(forest: Forest, tree: int, case: Floats, background: Background, game: Game, values: Floats) -> None:
     """Adds one tree's values for one case to `values[player, margin]`."""
-    n_rows, margin, width = background.values.shape[1], forest.first_margin[tree], game.won.shape[1]
+    n_rows, margin, width = background.n_rows, forest.first_margin[tree], game.won.shape[1]
     for k in range(width):
         game.won[CASE, k] = game.won[BACKGROUND, k] = 0.0
-    top = push(game, 0, forest.roots[tree], first_rows(n_rows), first_rows(n_rows - 64), -1, UNDECIDED, 0)
+    top = push(game, 0, forest.roots[tree], first_bits(n_rows), first_bits(n_rows - WORD), -1, UNDECIDED, 0)
     n_sided = b = 0
     while top:
         top -= 1

@@ -1,5 +1,6 @@
 """What trees can answer from their structure, with no grid of values: whole curves, and Shapley values."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -8,12 +9,20 @@ import numpy as np
 from explain.engines.base import Engine, Steps
 from explain.engines.trees.forest import Forest
 from explain.engines.trees.shapley import tree_shapley
+from explain.engines.trees.simd import WORD
 from explain.engines.trees.steps import MAX_TILE_ROWS, tree_steps
 from explain.values import Floats, Ints
 
 
 class Shortcuts(Engine):
     forest: Forest
+
+    @property
+    def walk_cost(self) -> float:
+        """Roughly, nanoseconds for one row with every column varied. Small trees are visited whole."""
+        n_nodes, width = self.forest.nodes_per_tree, self.forest.values.shape[1]
+        in_a_tree = 5 + min(0.7 * n_nodes, 0.45 * math.log2(n_nodes) ** 3)
+        return len(self.forest.first_margin) * in_a_tree * (3 + width) / 4
 
     @cached_property
     def _splits_on(self) -> Ints:
@@ -40,7 +49,7 @@ class Shortcuts(Engine):
         if not (n_splits := self._n_splits(columns)):
             return 0.0, 0.0
         if _is_scattered(columns, n_lanes):
-            return 4 * self.cost * n_lanes, n_lanes  # a group is on more paths than the average column
+            return (self.margins_cost() + self.walk_cost / 4) * math.ceil(n_lanes / WORD), n_lanes
         n_trees, n_all, depth = len(self.forest.first_margin), int(self._splits_on.sum()), self._usual_depth
         # A row takes both branches at a split on the columns, and one at any other.
         n_leaves = min((1 + n_splits / n_all) ** depth, n_lanes)

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import types, uint64
 from numba.core import cgutils
 
-from explain.compiled import operation
+from explain.compiled import inlined, operation
 from explain.values import Floats
 
 WORD = 64
+NONE, ONE, ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
 # A word is compared in runs. As one vector it is three times slower without AVX-512, and no faster with it.
 RUN = 16
 # The lanes of a row that are tested and updated as one vector. This many shuffles is the default.
@@ -37,6 +38,25 @@ def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any,
 def _repeated(builder: Any, value: Any, width: int) -> Any:
     vector = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), width)(None))
+
+
+@inlined
+def first_bits(count: int) -> Any:
+    return ALL if count >= WORD else (ONE << uint64(max(count, 0))) - ONE
+
+
+@operation
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Starts to bring an item into the cache. Any position is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        for_reading, nearest_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [builder.bitcast(item, cgutils.voidptr_t), for_reading, nearest_cache, as_data])
+
+    return types.void(array, types.int64), generate
 
 
 @operation

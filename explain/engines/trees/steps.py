@@ -165,7 +165,7 @@ def stretch(split: Any, lanes: Lanes, lane: int) -> tuple[float, int]:
     span, width = size + lane, 1
     while span > 1:
         low, high = lanes.lowest[slot, uint64(span >> 1)], lanes.highest[slot, uint64(span >> 1)]
-        if not (low == high or (not split.set_size and (high <= split.threshold or low > split.threshold))):
+        if not (low == high or (not split.on_set and (high <= split.threshold or low > split.threshold))):
             break
         span, width = span >> 1, 2 * width
     return lanes.lowest[slot, uint64(span)], (span + 1) * width - size
@@ -229,11 +229,11 @@ def collect(forest: Forest, lanes: Lanes, walk: Walk, curves: Curves) -> tuple[i
             rows, runs = (visit.first_row, visit.end_row), (visit.first_run, visit.end_run)
             if split.column >= 0 and lanes.slot_of[uint64(split.column)] >= 0:
                 middle, end = divide_lanes(forest, split, lanes, walk, runs[0], runs[1], free)
-                top = push(walk, top, split.right, rows, (middle, end), end)
+                top = push(walk, top, split.left + 1, rows, (middle, end), end)
                 top = push(walk, top, split.left, rows, (free, middle), end)
             elif split.column >= 0:
                 middle = divide_rows(forest, split, walk, rows[0], rows[1])
-                top = push(walk, top, split.right, (middle, rows[1]), runs, free)
+                top = push(walk, top, split.left + 1, (middle, rows[1]), runs, free)
                 top = push(walk, top, split.left, (rows[0], middle), runs, free)
             else:
                 n_rows, first_edge = rows[1] - rows[0], n_edges

@@ -1,4 +1,4 @@
-"""Cuts a question into what the kernel takes: tiles of rows, and passes of swaps that share no column."""
+"""Cuts a question into what the kernels take: tiles of rows, and passes of swaps that share no column."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,15 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from explain.engines.base import Swap
+from explain.engines.trees.arrivals import walk_trees
+from explain.engines.trees.follow import follow
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.parties import NO_SWAP, Tile
+from explain.engines.trees.parties import make_scratch
 from explain.engines.trees.simd import PICKS, WORD, aligned_zeros
-from explain.engines.trees.sums import tile_margins
+from explain.engines.trees.sums import NO_SWAP, Sums, Tile, finish, zero_sums
 from explain.values import Bools, Floats, Ints
 
-# A larger tile shares the cost of visiting a node among more rows, unless the trees are so large that few get there.
-TILE_ROWS, SMALL_TILE_ROWS = 1024, 256
-LARGE_TREE_NODES = 30_000
+# A larger tile shares the cost of visiting a node among more rows. But picks are read again for each tree, and should
+# stay near the CPU's cache.
+TILE_ROWS, PICKS_TILE_ROWS = 1024, 512
+# With more nodes than this in a tree for each row of a tile, rows are followed one by one.
+NODES_PER_ROW = 2
 MOST_TILE_CELLS = 1 << 22
 
 
@@ -47,8 +51,8 @@ class Plan:
 
     def blocks(self, n_rows: int, is_mean: bool = False) -> Iterator[slice]:
         """Tiles of about one size. No rows make one empty tile."""
-        is_large = len(self.forest.nodes) > LARGE_TREE_NODES * len(self.forest.first_margin)
-        most = SMALL_TILE_ROWS if is_large else TILE_ROWS
+        most = PICKS_TILE_ROWS if any(one.has_picks for one in self.passes) else TILE_ROWS
+        most = max(most, min(4096, self.forest.nodes_per_tree // 32))  # a huge tree is slow to fetch
         if not is_mean:
             most = min(most, MOST_TILE_CELLS // max(1, self.cells_per_row))
         n_tiles = max(1, round(n_rows / max(most, WORD)))
@@ -100,6 +104,16 @@ class Plan:
         tile = tile._replace(alternatives=picked.reshape(len(picked), tile.n_rows * PICKS))
         lanes = tile_margins(self.forest, tile).lanes.reshape(len(self.forest.base), len(one.swaps), tile.n_rows, PICKS)
         return [lanes[:, index, :, : swap.n_lanes].transpose(1, 2, 0) for index, swap in enumerate(one.swaps)]
+
+
+def tile_margins(forest: Forest, tile: Tile, is_mean: bool = False) -> Sums:
+    sums = zero_sums(forest, tile, is_mean)
+    if forest.nodes_per_tree > NODES_PER_ROW * tile.n_rows:
+        follow(forest, tile, sums)
+    else:
+        walk_trees(forest, tile, make_scratch(forest, tile), sums)
+    finish(forest, tile, sums)
+    return sums
 
 
 def joined(pieces: Sequence[Floats], axis: int) -> Floats:

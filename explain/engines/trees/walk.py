@@ -1,4 +1,4 @@
-"""Sends a tile of rows through one tree, with all their what-ifs at once.
+"""Sends a tile of rows through one small tree, with all their what-ifs at once.
 
 A set of rows is a string of bits, so a split divides 64 rows with one AND. A node holds a few such sets, called
 parties. The first is the rows that really reach it. Then, for each swap that owns a split on the way, come its strays:
@@ -15,21 +15,11 @@ from numba import uint64
 
 from explain.compiled import inlined
 from explain.engines.trees.forest import Forest
-from explain.engines.trees.lanes import levels_going_left, numbers_going_left, picks_passing, record_steps
-from explain.engines.trees.parties import (
-    ALL,
-    NO_STEP,
-    NO_SWAP,
-    NONE,
-    Scratch,
-    Tile,
-    first_bits,
-    is_empty,
-    list_members,
-)
-from explain.engines.trees.simd import (
-    WORD,
-)
+from explain.engines.trees.lanes import picks_passing, record_steps
+from explain.engines.trees.parties import NO_STEP, Scratch, is_empty, list_members
+from explain.engines.trees.simd import ALL, NONE, WORD, first_bits
+from explain.engines.trees.splits import word_going_left
+from explain.engines.trees.sums import NO_SWAP, Tile
 
 # A row's few picks reach few of the leaves below many splits on one swap. From this many on, the rest are dropped.
 STEPS_BEFORE_PRUNING = 6
@@ -39,13 +29,12 @@ STEPS_BEFORE_PRUNING = 6
 def divide_rows(forest: Forest, tile: Tile, scratch: Scratch, split: Any, first: int, end: int, top: int) -> None:
     """Fills the sides of two visits: the right child's at `top`, the left child's above it."""
     for word in range(scratch.members.shape[1]):
-        if split.set_size:
-            present = NONE
+        wanted = ALL
+        if split.on_set:  # levels are looked up one by one
+            wanted = NONE
             for party in range(first, end):
-                present |= scratch.members[uint64(party), word]
-            left = levels_going_left(forest, split, tile.columns, split.column, word * WORD, present)
-        else:
-            left = numbers_going_left(split, tile.columns, split.column, word * WORD)
+                wanted |= scratch.members[uint64(party), word]
+        left = word_going_left(forest, split, tile.columns, split.column, word * WORD, wanted)
         scratch.sides[uint64(top), word], scratch.sides[uint64(top + 1), word] = ~left, left
 
 
@@ -110,7 +99,7 @@ def plan_visit(scratch: Scratch, top: int, node: int, first: int, end: int, stra
 
 @inlined
 def walk(forest: Forest, tile: Tile, scratch: Scratch, root: int) -> int:
-    """Lists the parties at each leaf, from `scratch.arrivals` on. Gives their end, or -1 if there is no room."""
+    """Lists the parties at each leaf, from `scratch.arrivals` on, and gives their end."""
     for word in range(scratch.members.shape[1]):
         scratch.members[0, word], scratch.sides[0, word] = first_bits(tile.n_rows - word * WORD), ALL
     scratch.parties[0].swap = NO_SWAP
@@ -121,8 +110,6 @@ def walk(forest: Forest, tile: Tile, scratch: Scratch, root: int) -> int:
         node = visit.node
         split = forest.nodes[uint64(node)]
         first = arrived if split.column < 0 else visit.end
-        if first + visit.end - visit.first >= len(scratch.parties):
-            return -1
         end, is_reached = enter(forest, tile, scratch, root, top, first)
         is_deserted = not is_reached and end == first + 1
         if is_deserted or split.column < 0:
@@ -139,7 +126,7 @@ def walk(forest: Forest, tile: Tile, scratch: Scratch, root: int) -> int:
                 scratch.members[uint64(strays), word] = NONE
         if strays:
             record_steps(forest, tile, scratch, root, node, scratch.parties[uint64(strays)])
-        plan_visit(scratch, top, split.right, first, end, strays)
+        plan_visit(scratch, top, split.left + 1, first, end, strays)
         plan_visit(scratch, top + 1, split.left, first, end, strays)
         top += 1
     return arrived

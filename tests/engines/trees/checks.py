@@ -1,12 +1,14 @@
 """Generated tables, and the plain loop over `predict` to which the engine is held."""
 
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from explain.engines import trees
 from explain.engines.base import Swap
+from explain.engines.trees import tiles
 
 N_COLUMNS = 5
 
@@ -80,6 +82,18 @@ def assert_close(engine, found, expected):
     np.testing.assert_allclose(found, expected, rtol=0, atol=engine.tolerance * np.abs(expected).max())
 
 
+def by_both_kernels(engine, cases, weights, donors, swaps):
+    """`vary` and `total`, after checking that walking a tile and following its rows come to the same."""
+    answers = []
+    for nodes_per_row in (0, np.inf):
+        with patch.object(tiles, "NODES_PER_ROW", nodes_per_row):
+            answers.append((engine.vary(cases, donors, swaps), engine.total(cases, weights, donors, swaps)))
+    for followed, followed_total, walked, walked_total in zip(*answers[0], *answers[1], strict=True):
+        assert np.array_equal(followed, walked)
+        assert_close(engine, followed_total, walked_total)
+    return answers[0]
+
+
 def assert_equals_the_plain_loop(model, inputs, convert=lambda inputs: inputs, predict=None):
     """Checks margins, grids, picks and totals, for each column and for a group."""
     engine, random = trees.build(model, convert(inputs)), np.random.default_rng(1)
@@ -92,7 +106,7 @@ def assert_equals_the_plain_loop(model, inputs, convert=lambda inputs: inputs, p
     weights = np.ones((len(rows), 1))
     for shape in ((9,), (len(rows), 4)):
         swaps = [Swap(columns, random.integers(len(donors), size=shape)) for columns in groups]
-        found, totals = engine.vary(donors[rows], donors, swaps), engine.total(donors[rows], weights, donors, swaps)
+        found, totals = by_both_kernels(engine, donors[rows], weights, donors, swaps)
         for swap, margins, total in zip(swaps, found, totals, strict=True):
             expected = plain_loop(predict, inputs, rows, swap)
             assert_close(engine, engine.link.respond(margins), expected)

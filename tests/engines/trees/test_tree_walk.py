@@ -12,11 +12,12 @@ from sklearn import ensemble, tree
 
 from explain.engines import trees
 from explain.engines.base import Swap
-from explain.engines.trees import sums
+from explain.engines.trees import arrivals, follow, sums
 from tests.engines.trees.checks import (
     N_COLUMNS,
     assert_close,
     assert_equals_the_plain_loop,
+    by_both_kernels,
     labels,
     numeric_table,
     outputs,
@@ -55,7 +56,7 @@ def test_any_mix_of_swaps_equals_the_plain_loop(model, n_rows, shapes, weighting
         0.25 if weighting == "groups" else random.random((n_rows, 1))
     )
     donors = engine.encode(X)
-    found, totals = engine.vary(donors[rows], donors, swaps), engine.total(donors[rows], weights, donors, swaps)
+    found, totals = by_both_kernels(engine, donors[rows], weights, donors, swaps)
     for swap, margins, total in zip(swaps, found, totals, strict=True):
         expected = plain_loop(partial(outputs, model), X, rows, swap)
         assert_close(engine, engine.link.respond(margins), expected)
@@ -87,12 +88,16 @@ def test_a_tree_may_be_hundreds_of_splits_deep():
     assert assert_equals_the_plain_loop(model, line).forest.depth > 200
 
 
-def test_the_walk_asks_for_more_room_when_it_runs_out(monkeypatch):
-    monkeypatch.setattr(sums, "FIRST_ROOM", 1)
-    rooms, make = set(), sums.make_scratch
-    monkeypatch.setattr(sums, "make_scratch", lambda forest, tile, room: rooms.add(room) or make(forest, tile, room))
-    assert_equals_the_plain_loop(MODELS[3], X)
-    assert len(rooms) > 1
+def test_a_fully_grown_forest_of_one_hot_columns_equals_the_plain_loop():
+    random = np.random.default_rng(0)
+    levels, numbers = random.integers(12, size=6000), random.normal(size=(6000, 2))
+    inputs, rows = np.c_[numbers, np.eye(12)[levels]], np.arange(700)
+    model = ensemble.ExtraTreesRegressor(2, random_state=0).fit(inputs, np.sin(levels * numbers[:, 0]))
+    engine = trees.build(model, inputs)
+    cases, picks = engine.encode(inputs), random.integers(6000, size=(700, 10))
+    swaps = [Swap(columns, lanes) for columns in (np.array([0]), np.arange(2, 14)) for lanes in (picks, picks[0])]
+    for swap, margins in zip(swaps, engine.vary(cases[rows], cases, swaps), strict=True):
+        assert_close(engine, margins, plain_loop(model.predict, inputs, rows, swap))
 
 
 def test_no_rows_and_no_lanes_give_empty_answers():
@@ -111,14 +116,14 @@ def test_threads_share_an_engine():
     assert all(np.array_equal(answer, answers[0]) for answer in answers)
 
 
-def test_one_compiled_kernel_serves_every_kind_of_array():
+def test_each_kernel_is_compiled_once_for_every_kind_of_array():
     trees.warm_up()
     engine = trees.build(MODELS[0], X)
     cases = np.asfortranarray(engine.encode(X))[::2]
     cases.flags.writeable = False
     for picks in (np.arange(6, dtype=np.int32)[::2], np.broadcast_to([1, 2], (len(cases), 2))):
         engine.vary(cases, cases, [Swap(np.array([0], np.int32), picks)])
-    assert len(sums.sum_trees.signatures) == 1
+    assert [len(each.signatures) for each in (arrivals.walk_trees, follow.follow_trees, sums.finish)] == [1, 1, 1]
 
 
 def test_warming_up_does_not_import_scikit_learn():
