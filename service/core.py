@@ -26,7 +26,7 @@ from service.storage.database import Database
 from service.storage.files import Files
 from service.storage.folder import occupied
 from service.storage.queue import JobRecord, Queue
-from service.storage.shared import SharedFiles
+from service.storage.shared import STORE_CHECK_SECONDS, SharedFiles
 from service.uploads import Uploads
 from service.views import Views
 
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2.0
-STORE_CHECK_SECONDS = 5.0
 
 
 class Service:
@@ -78,10 +77,10 @@ class Service:
             return "The server is shutting down."
         if not self.pool.ready:
             return "The workers have not started yet."
-        if self.cluster and (reason := self.cluster.absent):
-            return reason
         if self.store and not self.store.reachable:
             return "The store cannot be reached."
+        if self.cluster and (reason := self.cluster.absent):
+            return reason
         return "The demo is being stored." if self._demo_missing else None
 
     async def submit(self, body: bytes, idempotency_key: str | None, seconds: float) -> JobRecord:

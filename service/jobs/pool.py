@@ -76,7 +76,7 @@ class Worker:
 
 
 class Pool:
-    absent = None
+    absent = None  # work may always be brought, and waits for the children to start
 
     def __init__(self, size: int, new_supervisor: Callable[[], Supervisor]) -> None:
         self._workers = [Worker(new_supervisor()) for _ in range(size + 1)]

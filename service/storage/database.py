@@ -35,6 +35,7 @@ class Database:
         self._is_sqlite = self.engine.name == "sqlite"
         # SQLite's own writers take turns by sleeping for milliseconds; a lock passes the turn on at once.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
+        self._exclusive_turn = threading.Lock()  # so that those who wait for it hold no connection
         if self._is_sqlite:
             Path(str(self.engine.url.database)).touch(0o600)
             sa.event.listen(self.engine, "connect", _configure_sqlite)
@@ -55,7 +56,7 @@ class Database:
     @contextmanager
     def exclusive(self) -> Iterator[sa.Connection]:
         """A transaction that overlaps no other of its kind on any replica, for checking first and then writing."""
-        with self.write() as connection:
+        with self._exclusive_turn, self.write() as connection:
             if not self._is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
             yield connection
@@ -77,6 +78,8 @@ class Database:
             try:
                 driver: Any = connection.connection.driver_connection
                 yield from (notice.payload for notice in driver.notifies())
+            except self.engine.dialect.loaded_dbapi.OperationalError:
+                return
             finally:
                 connection.invalidate()
 
@@ -126,7 +129,7 @@ def _engine(address: str | sa.URL) -> sa.Engine:
     if is_remote := url.get_backend_name() != "sqlite":
         url = url.set(drivername="postgresql+psycopg", query=PATIENCE | dict(url.query))
     with cluster_extra("PostgreSQL"):
-        return sa.create_engine(url, hide_parameters=True, pool_size=8, max_overflow=32, pool_pre_ping=is_remote)
+        return sa.create_engine(url, hide_parameters=True, pool_size=8, max_overflow=12, pool_pre_ping=is_remote)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
@@ -142,6 +145,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 def _failures_explained() -> Iterator[None]:
     try:
         yield
+    except sa.exc.TimeoutError as error:
+        raise DatabaseUnavailable("The database is too busy just now. Try again shortly.") from error
     except sa.exc.OperationalError as error:
         sqlite_code, state = getattr(error.orig, "sqlite_errorcode", None), getattr(error.orig, "sqlstate", None)
         if sqlite_code == sqlite3.SQLITE_FULL or state == POSTGRESQL_DISK_FULL:

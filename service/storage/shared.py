@@ -17,6 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 from service.errors import CannotStart, FileLost, StorageFull, StoreUnavailable, cluster_extra, explained
 from service.storage.files import Files, move_whole
 
+STORE_CHECK_SECONDS = 5.0
 MARKER = ".explain"
 """An empty file. Reading it shows that the store answers, and is the right one."""
 
@@ -47,6 +48,7 @@ class SharedFiles(Files):
     def put(self, staged: Path, name: str) -> None:
         with _failures_explained():
             if isinstance(self._store, LocalFileSystem):
+                self._require_marker()
                 _copy_whole(staged, Path(self._path(name)))
             else:
                 self._store.put_file(str(staged), self._path(name))
@@ -96,6 +98,10 @@ class SharedFiles(Files):
             return bool(self._store.info(self._path(name)))
         return False
 
+    def _require_marker(self) -> None:
+        """A disk that is not mounted looks like an empty store."""
+        self._store.info(self._path(MARKER))
+
     def _fetch(self, name: str) -> None:
         with self._lock:
             turn = self._fetching.setdefault(name, threading.Lock())
@@ -110,8 +116,8 @@ class SharedFiles(Files):
         with _failures_explained(), suppress(FileNotFoundError):
             self._store.get_file(self._path(name), str(destination))
             return
-        with _failures_explained():  # a disk that is not mounted lacks every file
-            self._store.info(self._path(MARKER))
+        with _failures_explained():
+            self._require_marker()
         raise FileLost(
             "A model's or dataset's file is not in the store. "
             "Give every replica and worker the same EXPLAIN_STORAGE_URL, or upload it again."

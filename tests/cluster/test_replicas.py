@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
 import sqlalchemy as sa
 
 from explain import demo
 from service.demo import example_requests
-from tests.service.cluster import HAS_S3, new_database
+from tests.service.cluster import HAS_S3, new_database, open_store
 from tests.service.processes import gone
 from tests.service.server import SLOW, Server, eventually, problem
 
@@ -69,6 +71,22 @@ def readiness(replica):
     return replica.http.get("/readyz").json().get("detail")
 
 
+def cores(replica):
+    return int(re.search(r"^explain_cluster_cores (\d+)", replica.http.get("/metrics").text, re.MULTILINE)[1])
+
+
+@contextmanager
+def emptied(url):
+    store, root = open_store(url)
+    files = store.cat(store.find(root))
+    store.rm(list(files))
+    try:
+        yield
+    finally:
+        for path in sorted(files, reverse=True):  # the marker last
+            store.pipe_file(path, files[path])
+
+
 def numbers(value):
     """A result without what tells of the run itself."""
     if isinstance(value, dict):
@@ -125,7 +143,30 @@ def test_losing_the_scheduler_in_mid_job_loses_nothing(cluster, replicas, undist
     eventually(lambda: replicas[1].job(job)["status"] == "queued")
     cluster.scheduler.launch()
     assert replicas[1].job(job, wait=60)["result"]["models"] == undisturbed
-    eventually(lambda: all("explain_cluster_cores 2.0" in replica.http.get("/metrics").text for replica in replicas))
+    eventually(lambda: all(cores(replica) == 2 for replica in replicas))
+
+
+@pytest.mark.slow
+def test_a_worker_that_falls_silent_is_given_up_on_and_comes_back(cluster, replicas, undisturbed):
+    job, silent = partly_done(replicas[0]), psutil.Process(cluster.workers[0].process.pid)
+    silent.suspend()
+    try:
+        eventually(lambda: cores(replicas[0]) == 1, seconds=120)
+        assert replicas[0].job(job, wait=60)["result"]["models"] == undisturbed
+    finally:
+        silent.resume()
+    eventually(lambda: cores(replicas[0]) == 2)
+
+
+def test_a_store_that_is_away_for_a_while_fails_no_job(cluster, replicas):
+    dataset = replicas[0].upload_dataset(demo.flats().head(55))
+    with emptied(cluster.settings["storage_url"]):
+        job = replicas[0].submit("performance", "demo-linear", dataset, target="rent")
+        eventually(lambda: cores(replicas[0]) == 0)
+        assert not replicas[0].job(job)["finished_at"]
+        eventually(lambda: readiness(replicas[0]) == "The store cannot be reached.")
+    assert replicas[0].job(job, wait=60)["result"]["n_rows"] == 55
+    eventually(lambda: all(cores(replica) == 2 and not readiness(replica) for replica in replicas))
 
 
 def test_losing_a_replica_in_mid_job_loses_nothing(replicas, undisturbed):

@@ -27,10 +27,14 @@ def new_store(folder):
     return f"s3://explain/{secrets.token_hex(6)}" if HAS_S3 else f"file://{folder}/store"
 
 
-def stored_in(url):
+def open_store(url):
     access = {"key": S3_CLIENT["AWS_ACCESS_KEY_ID"], "secret": S3_CLIENT["AWS_SECRET_ACCESS_KEY"]}
     place = {"endpoint_url": S3_CLIENT["AWS_ENDPOINT_URL"], "client_kwargs": {"region_name": "us-east-1"}}
-    store, root = fsspec.url_to_fs(url, use_listings_cache=False, **access, **place)
+    return fsspec.url_to_fs(url, use_listings_cache=False, **access, **place)
+
+
+def stored_in(url):
+    store, root = open_store(url)
     return {Path(path).name for path in store.ls(root, detail=False)} - {".explain"}
 
 

@@ -70,12 +70,12 @@ async def stay_connected(url: str, security: Security, take_part: Callable[[], A
     """Call `take_part` whenever the scheduler answers. Dask's own peers give up once they have lost it."""
     while True:
         await _reach(url, security)
-        log.info("Connected to the scheduler")
+        log.info("Reached the scheduler")
         try:
             await take_part()
-            log.warning("The scheduler was lost")
+            log.warning("Out of the cluster, and joining it again")
         except Exception:
-            log.exception("The scheduler was lost")
+            log.exception("The connection to the scheduler failed")
         await asyncio.sleep(RETRY_SECONDS)
 
 

@@ -5,17 +5,20 @@ every part that was sent here, and lets a small job pass long parts as it does o
 """
 
 import asyncio
+import logging
 import pickle
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
-from distributed import Reschedule, Security, Status, Worker, get_worker
+from distributed import Reschedule, Status, Worker, get_worker
 
 from explain.errors import ExplainError
 from service.chores import TIDY_SECONDS, Chores
-from service.errors import CannotStart, explained
+from service.errors import CannotStart, StoreUnavailable, explained
 from service.jobs.cluster.peer import NO_DASHBOARD, join, run_until_told_to_stop, stay_connected
 from service.jobs.pool import Pool
 from service.jobs.supervisor import Supervisor
@@ -24,11 +27,13 @@ from service.logs import configure_logs
 from service.ports import listen
 from service.runtimes import Runtimes
 from service.settings import Settings
-from service.storage.files import Files
 from service.storage.folder import occupied
-from service.storage.shared import SharedFiles
+from service.storage.shared import STORE_CHECK_SECONDS, SharedFiles
+
+log = logging.getLogger(__name__)
 
 THREADS_PER_CORE = 16
+WATCH_SECONDS = 0.25
 LEAVE_SECONDS = 3
 
 
@@ -41,7 +46,7 @@ class Reply:
 
 
 class Machine(Worker):
-    def __init__(self, url: str, files: Files, runtimes: Runtimes, pool: Pool, **options: Any) -> None:
+    def __init__(self, url: str, files: SharedFiles, runtimes: Runtimes, pool: Pool, **options: Any) -> None:
         super().__init__(url, protocol="tls", memory_limit=0, **NO_DASHBOARD, **options)
         self._files, self._runtimes, self._pool = files, runtimes, pool
 
@@ -54,9 +59,24 @@ class Machine(Worker):
                 [answer] = self._pool.run([task], ticket)
         except Stopped:
             raise Reschedule from None  # which does nothing unless somebody still wants it
+        except StoreUnavailable:
+            self._files.reachable = False  # so this machine leaves, and another takes the part
+            time.sleep(2 * WATCH_SECONDS)
+            raise Reschedule from None
         except Exception as error:
             return Reply(self.address, 0, error=explained(error))
         return Reply(self.address, ticket.allowance.used - allowance.used, answer)
+
+    async def take_part(self) -> None:
+        """Work until the scheduler or the store is lost, or this is canceled."""
+        async with self:
+            print(f"Ready. Working for {self.scheduler.address} at {self.address}", flush=True)
+            try:
+                while self._files.reachable and not self._leaving:
+                    await asyncio.sleep(WATCH_SECONDS)
+            finally:
+                with suppress(OSError):  # say goodbye, so that its parts are not blamed for its going
+                    await asyncio.wait_for(self.close_gracefully(), LEAVE_SECONDS)
 
     @property
     def _leaving(self) -> bool:
@@ -94,20 +114,15 @@ def work(settings: Settings, host: str | None, port: int) -> None:
         with pool, files.staging() as scratch:
             options = {"host": host, "port": port, "security": security, "local_directory": str(scratch)}
             options["nthreads"] = settings.workers * THREADS_PER_CORE
-            run_until_told_to_stop(_work(url, security, pool, lambda: Machine(url, files, runtimes, pool, **options)))
+            machine = partial(Machine, url, files, runtimes, pool, **options)
+            run_until_told_to_stop(stay_connected(url, security, partial(_take_part, machine, files, pool)))
 
 
-async def _work(url: str, security: Security, pool: Pool, new_machine: Callable[[], Machine]) -> None:
-    async def take_part() -> None:
-        async with new_machine() as machine:
-            print(f"Ready. Working for {url} at {machine.address}", flush=True)
-            try:
-                await machine.finished()
-            except asyncio.CancelledError:  # say goodbye, so that its parts are not blamed for its going
-                with suppress(OSError):
-                    await asyncio.wait_for(machine.close_gracefully(), LEAVE_SECONDS)
-                raise
-
+async def _take_part(new_machine: Callable[[], Machine], files: SharedFiles, pool: Pool) -> None:
     while not pool.ready:  # so whichever worker the scheduler knows of can start at once
-        await asyncio.sleep(0.05)
-    await stay_connected(url, security, take_part)
+        await asyncio.sleep(WATCH_SECONDS)
+    while not files.reachable:
+        log.warning("Waiting for the store")
+        await asyncio.sleep(STORE_CHECK_SECONDS)
+        await asyncio.to_thread(files.check)
+    await new_machine().take_part()
