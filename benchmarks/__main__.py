@@ -4,13 +4,21 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import comparison, scale, service
+from benchmarks import challenger, comparison, scale, service
 from benchmarks.timing import machine
 from tests.service.server import Server
 
 SUITES = {
     suite.__name__: suite
-    for suite in (comparison.models, comparison.methods, scale.cold, scale.million, service.responses, service.memory)
+    for suite in (
+        comparison.models,
+        comparison.methods,
+        scale.cold,
+        scale.million,
+        service.responses,
+        service.memory,
+        challenger.challenger,
+    )
 }
 
 

@@ -1,7 +1,6 @@
-"""Prints the figures of docs/challenger.md: `python -m benchmarks.challenger DATA_DIR [study] [speed] [wine]`."""
+"""The challenger beside scikit-learn. Run as a module, it prints the studies of docs/challenger.md."""
 
-import sys
-import time
+import os
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.dummy import DummyClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -20,35 +20,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.timing import duration, median_time, print_header, print_row, ratio
 from explain import Challenger, Explainer
-from explain.analysis.workspace import Workspace
-from explain.contest.arena import Terms
-from explain.contest.candidates import Candidate
-from explain.contest.rounds import play
 from explain.tables.read import read_table
 from tests.whitebox import eucalyptus
 
 LEAVES = {"min_samples_split": 20, "min_samples_leaf": 7}
-
-
-def print_standings(title, result):
-    frame = result.to_frame().drop(columns=["role", "percent_of_baseline"])
-    print_header(title, *frame.columns)
-    for row in frame.itertuples(index=False):
-        print_row(*("" if pd.isna(cell) else f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row))
-
-
-def study(folder):
-    options = {"splits": eucalyptus.paper_splits(folder), "candidates": eucalyptus.PAPER + eucalyptus.OURS}
-    result = eucalyptus.challenge(folder, black_box="xgboost", **options)
-    print_standings("The paper's splits", result)
-    print("\nThe no-location tree leans on", result.contenders[4].importances[0])
-    print_standings("The defaults", eucalyptus.challenge(folder))
-
-
-def wine(folder):
-    table, _ = read_table(folder / "winequality-red.csv")
-    result = Explainer(None, table, target="quality", class_order=range(3, 9)).run(Challenger())
-    print_standings("Red wine", result)
 
 
 class BinaryTrees(BaseEstimator):
@@ -102,45 +77,64 @@ def pipelines(variance):
         "binary_trees": behind(BinaryTrees()),
         "regression_tree": behind(DecisionTreeRegressor(**LEAVES, ccp_alpha=0.01 * variance)),
         "ordinal_logistic": behind(OrdinalLogistic(), StandardScaler()),
-        "linear": behind(Ridge(), StandardScaler()),
+        "linear": behind(RidgeCV(np.logspace(-1, 3, 9)), StandardScaler()),
         "additive": behind(OrdinalLogistic(), StandardScaler(), FunctionTransformer(hinges)),
     }
 
 
-def speed(folder):
-    """The peer computes one metric on two cores. We compute six and the importances, on one."""
+def challenger(server, keep):
+    """The six white boxes on the 100 splits of the eucalyptus study."""
+    print_header("The challenger", "Work", "`cross_validate(n_jobs=2)`", "REST", "Ratio")
+    if not keep("challenger"):
+        return
+    if not (folder := os.environ.get("EXPLAIN_TEST_DATA")):
+        print_row("skipped: set EXPLAIN_TEST_DATA")
+        return
+    peer, ours = _races(server, Path(folder))
+    peer(), ours()  # to start the peer's processes, and give every worker the table
+    theirs, seconds = median_time(peer, 10), median_time(ours, 10)
+    print_row("Six white boxes on 100 splits", duration(theirs), duration(seconds), ratio(theirs / seconds))
+
+
+def _races(server, folder):
+    """The peer fits each learner once a split, for one metric. The job also tunes, chooses on folds, and explains."""
     table, splits = eucalyptus.table(folder), eucalyptus.paper_splits(folder)
     frame = pd.DataFrame({name: table.column(name) for name in table.info.names})
-    ranks = pd.Index(eucalyptus.ORDER).get_indexer(frame.pop("Utility").astype(str)) + 1
+    labels = frame.pop("Utility").astype(str)
+    ranks = pd.Index(eucalyptus.ORDER).get_indexer(labels) + 1
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("number"), float))
     scorable = np.flatnonzero((ranks > 0) & frame.notna().all(axis=1))
     folds = [(np.array(train), np.setdiff1d(scorable, train)) for train in splits]
+    learners = pipelines(ranks[ranks > 0].var())
 
-    explainer = Explainer(None, table, target="Utility", class_order=eucalyptus.ORDER)
-    options = Challenger(drop_classes=["none"], complete_test_rows=True)
-    terms = Terms(options, options.read_task(explainer.study), list(frame), "auc", has_model=False)
-    workspace, tickets = Workspace(explainer.study, table, None), list(enumerate(map(np.array, splits)))
+    def peer(n_jobs=2):
+        options = {"cv": folds, "n_jobs": n_jobs, "scoring": "neg_mean_squared_error", "error_score": "raise"}
+        return [cross_validate(pipeline, frame, ranks, **options) for pipeline in learners.values()]
 
-    print_header("100 splits", "Learner", "scikit-learn, 2 cores", "Ours, 1 core", "Ratio", "Ours, with inner folds")
-    totals = np.zeros(3)
-    for learner, pipeline in pipelines(ranks[ranks > 0].var()).items():
-        scoring = {"scoring": "neg_mean_squared_error", "error_score": "raise"}
-        peer = partial(cross_validate, pipeline, frame, ranks, cv=folds, n_jobs=2, **scoring)
-        ours = partial(play, terms, Candidate(learner=learner, encoding="one_hot"), tickets)
-        works = [peer, partial(ours, False, workspace), partial(ours, True, workspace)]
-        works[0](), works[1]()
-        seconds = np.array([median_time(work, seconds=1) for work in works])
-        totals += seconds
-        print_row(learner, *map(duration, seconds[:2]), ratio(seconds[0] / seconds[1]), duration(seconds[2]))
-    print_row("All six", *map(duration, totals[:2]), ratio(totals[0] / totals[1]), duration(totals[2]))
+    # A job needs a black box, so it gets one that has nothing to learn.
+    model = server.upload_model(DummyClassifier().fit(frame, labels))
+    analysis = {"method": "challenger", "drop_classes": ["none"], "complete_test_rows": True, "splits": splits}
+    analysis["candidates"] = [{"learner": learner, "encoding": "one_hot"} for learner in learners]
+    dataset = server.upload_dataset(folder / "eucalyptus.arff")
+    return peer, partial(server.run, analysis, model, dataset, target="Utility", class_order=eucalyptus.ORDER)
+
+
+def studies(folder):
+    options = {"splits": eucalyptus.paper_splits(folder), "candidates": eucalyptus.PAPER + eucalyptus.OURS}
+    _print_standings("The paper's splits", eucalyptus.challenge(folder, black_box="xgboost", **options))
+    _print_standings("The defaults", eucalyptus.challenge(folder))
+    wine = Explainer(None, read_table(folder / "winequality-red.csv")[0], target="quality", class_order=range(3, 9))
+    _print_standings("Red wine", wine.run(Challenger()))
+
+
+def _print_standings(title, result):
+    frame = result.to_frame().drop(columns=["role", "percent_of_baseline"])
+    leaders = [contender.importances[:1] for contender in (*result.contenders, result.best)]
+    frame["relies on"] = ["".join(f"{one.feature} {one.importance:.0%}" for one in leader) for leader in leaders]
+    print_header(title, *frame.columns)
+    for row in frame.itertuples(index=False):
+        print_row(*("" if pd.isna(cell) else f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row))
 
 
 if __name__ == "__main__":
-    from threadpoolctl import threadpool_limits
-
-    suites = {suite.__name__: suite for suite in (study, speed, wine)}
-    for name in sys.argv[2:] or suites:
-        start = time.perf_counter()
-        with threadpool_limits(1):  # as in a job's parts
-            suites[name](Path(sys.argv[1]))
-        print(f"\n{name} took {duration(time.perf_counter() - start)}.")
+    studies(Path(os.environ["EXPLAIN_TEST_DATA"]))

@@ -151,12 +151,16 @@ class Arena:
         for name in self.terms.offered:
             column, kind = self._column(name, workspace)
             is_identifier = kind == "category" and column.nunique() > max(20, column.count() / 2)
+            is_identifier |= (
+                kind == "integer" and not self.terms.has_model and _numbers_rows(workspace.table.column(name))
+            )
             if name not in wanted and (is_identifier or not column.count()):
                 idle.append(name)
             else:
                 self.columns[name] = column
                 yield Feature.of(name, column, kind), column
-        message = f"{listed(idle)} left out, being empty or mostly distinct text. Name a column in features to keep it."
+        message = f"{listed(idle)} left out, being empty, row numbers or mostly distinct text."
+        message += " Name a column in features to keep it."
         if not self.columns:
             raise InvalidRequest(f"There is no feature to use, with {message}", "analysis.features")
         if idle:
@@ -204,3 +208,8 @@ class Arena:
             message = f"{n_alike:,} rows have another's features but look like separate cases, so are split freely."
             self._note("alike-rows", f"{message} If they are copies, set group_duplicates to true.")
         return units
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    """In a table that was sorted by its target, such a column gives the target away."""
+    return not column.hasnans and column.is_unique and int(column.max()) - int(column.min()) + 1 == len(column)

@@ -28,6 +28,11 @@ def predict_with_booster(arena: Arena, candidate: Candidate, split: Split, purpo
     on_ranks = arena.task.kind == "ordinal" and (candidate.learner == "boosting" or candidate.params.get("on_ranks"))
     is_regression = arena.task.kind == "regression" or on_ranks
     seen, targets = (None, arena.numbers) if is_regression else seen_classes(arena.classes, weights)
+    centre, spread = 0.0, 1.0
+    if is_regression:
+        # Boosters add in float32 and ignore tiny gains, so the target's units would decide how well they learn.
+        centre, spread = targets[weights > 0].mean(), targets[weights > 0].std() or 1.0
+        targets = (targets - centre) / spread
     data = _Data(design, targets, weights, len(seen or []), arena.terms.options.seed)
     with quietly():
         if candidate.learner == "xgboost":
@@ -35,7 +40,7 @@ def predict_with_booster(arena: Arena, candidate: Candidate, split: Split, purpo
         else:
             folds = arena.splitter.folds(weights > 0, purpose)
             values = _boosting(data, BoostingSettings.model_validate(candidate.params), folds, split.test)
-    return Predictions.of(arena, values, seen)
+    return Predictions.of(arena, centre + spread * values, seen)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from explain.values import Floats, Ints
 
 FIRST = 3.0
-LEAST, MOST = 1e-2, 1e6
+LEAST, MOST = 1e-5, 1e6
 # Penalties have settled once a change would move the degrees of freedom by less than this share.
 SETTLED = 0.04
 
@@ -52,4 +52,6 @@ def retuned(fit: Fit, penalties: Floats, kinds: Ints, n_rows: int) -> Floats | N
     squares = np.square(fit.coefficients).sum(axis=1) / max(1, fit.coefficients.shape[1] - 1)
     better = (noise * np.bincount(kinds, freedoms) / np.bincount(kinds, squares).clip(1e-200)).clip(LEAST, MOST)[kinds]
     moved = freedoms * penalties / (freedoms * penalties + (1 - freedoms) * better) - freedoms
-    return better if np.abs(moved).sum() > SETTLED * (freedoms.sum() + 1) else None
+    # With next to no noise, even a penalty that costs no freedom is the larger part of the error.
+    is_open = np.abs(moved).sum() > SETTLED * (freedoms.sum() + 1) or (better < penalties / 100).any()
+    return better if is_open else None

@@ -288,3 +288,19 @@ def test_a_white_box_is_still_chosen_when_a_class_is_absent_from_every_folds_tra
     roles = {"class_order": ORDER}
     result = challenge(LogisticRegression(), "grade", frame, roles=roles, order_by="since", candidates=candidates)
     assert [contender.times_chosen for contender in result.contenders] == [0, 3, 0]
+
+
+def test_row_numbers_do_not_give_away_the_target_of_a_sorted_table():
+    frame = SHOPS.sort_values("thriving")[["staff", "thriving"]].assign(id=range(1, 301))
+    by_default, asked = (challenge(None, "thriving", frame, features=names) for names in (None, ["id", "staff"]))
+    assert by_default.best.metrics["auc"] < 0.8 < 0.98 < asked.best.metrics["auc"]
+    assert "'id' left out" in next(note.message for note in by_default.notes if note.code == "unused-columns")
+
+
+@pytest.mark.parametrize(("learner", "params"), [("boosting", QUICK["params"]), ("xgboost", {"n_estimators": 9})])
+def test_a_black_box_learns_as_well_in_any_units(learner, params):
+    pytest.importorskip("xgboost" if learner == "xgboost" else "sklearn")
+    options = {"splits": SPLITS[:1], "candidates": [{"learner": learner, "params": params}, {"learner": "linear"}]}
+    frames = [SHOPS.assign(sales=sales) for sales in (SHOPS["sales"], SHOPS["sales"] / 1e6, SHOPS["sales"] * 1e40)]
+    scores = [challenge(LinearRegression(), "sales", frame, **options).contenders[0].metrics["r2"] for frame in frames]
+    assert scores == pytest.approx([scores[0]] * 3, abs=1e-3)

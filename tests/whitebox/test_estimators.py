@@ -82,6 +82,12 @@ def test_a_tuned_penalty_does_about_as_well_as_the_best_fixed_one_on_a_wide_tabl
     assert signal > 1 or loss() < 0.8 * fixed[2]
 
 
+def test_a_formula_without_noise_is_recovered(data):
+    x = data[0]
+    y = 3 * x["a"] - 40 * x["b"] + 9 * (x["c"] == "q")
+    np.testing.assert_allclose(WhiteBoxRegressor().fit(x, y).predict(x), y, atol=1e-4)
+
+
 def test_levels_that_are_noise_are_shrunk_while_a_strong_slope_is_not():
     random = np.random.default_rng(0)
     x = pd.DataFrame({"a": random.normal(size=300), "c": random.integers(60, size=300).astype(str)})
