@@ -44,7 +44,8 @@ def _agreement(sets: Ints, labels: Ints) -> Floats:
     """For each set, the share of its pairs of rows that have the same label."""
     pairs, counts = np.unique(sets * (labels.max() + 1) + labels, return_counts=True)
     sizes = np.bincount(sets)
-    return np.bincount(pairs // (labels.max() + 1), counts * (counts - 1.0)) / (sizes * (sizes - 1.0)).clip(1)
+    shares: Floats = np.bincount(pairs // (labels.max() + 1), counts * (counts - 1.0)) / (sizes * (sizes - 1.0)).clip(1)
+    return shares
 
 
 def _expected_twins(frame: pd.DataFrame, sizes: Ints) -> float:

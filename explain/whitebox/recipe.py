@@ -83,7 +83,7 @@ class Trainer:
         """Whether they hold every class that it knows."""
         if self.classes is None:
             return bool((rows & self.rows).any())
-        return np.count_nonzero(np.bincount(self.classes[rows & self.rows])) == len(self.empty.classes or [])
+        return len(np.unique(self.classes[rows & self.rows])) == len(self.empty.classes or [])
 
 
 @dataclass(frozen=True)

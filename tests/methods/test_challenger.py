@@ -24,6 +24,11 @@ QUICK = {"learner": "boosting", "params": {"max_iter": 5, "max_depth": 2}}
 SPLITS = [np.random.default_rng(seed).permutation(300)[:200].tolist() for seed in range(4)]
 
 
+def logistic():
+    """The default solver of scikit-learn 1.5 warns under current SciPy."""
+    return LogisticRegression(solver="newton-cg")
+
+
 def pipeline(final):
     columns = make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", ["staff", "open_late"]))
     return make_pipeline(columns, final)
@@ -60,7 +65,7 @@ def test_ordinal_scores_equal_a_plain_loop_over_the_estimator():
 
 
 def test_the_model_is_refitted_with_weights_on_each_splits_training_rows():
-    frame, model = SHOPS.assign(w=1 + np.arange(300) % 5), LogisticRegression()
+    frame, model = SHOPS.assign(w=1 + np.arange(300) % 5), logistic()
     result = challenge(model, "grade", frame, roles={"weights": "w"}, splits=SPLITS)
     expected = []
     for train, test in (sides(split, frame) for split in SPLITS):
@@ -127,7 +132,7 @@ def test_choosing_among_many_useless_candidates_claims_no_skill():
     random, names = np.random.default_rng(0), [f"x{number}" for number in range(12)]
     frame = pd.DataFrame(random.normal(size=(80, 12)), columns=names).assign(y=np.arange(80) % 2)
     candidates = [{"learner": "linear", "exclude": [other for other in names if other != name]} for name in names]
-    model = LogisticRegression().fit(frame[names], frame["y"])
+    model = logistic().fit(frame[names], frame["y"])
     result = Explainer(model, frame, target="y").run(Challenger(candidates=candidates, n_splits=15))
     assert max(c.metrics["auc"] for c in result.contenders[:-1]) > result.best.metrics["auc"] + 0.04
     assert result.best.metrics["auc"] < 0.56
@@ -250,9 +255,9 @@ def test_a_bad_request_is_refused_with_its_cause(target, order, options, message
 
 
 def test_a_model_that_cannot_be_refitted_honestly_is_refused():
-    frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator
+    frozen = pytest.importorskip("sklearn.frozen", reason="needs scikit-learn 1.6").FrozenEstimator
     x, y = SHOPS[["staff"]], SHOPS["thriving"]
-    calibrated = CalibratedClassifierCV(frozen(LogisticRegression().fit(x, y))).fit(x, y)
+    calibrated = CalibratedClassifierCV(frozen(logistic().fit(x, y))).fit(x, y)
     for model, target in ((calibrated, "thriving"), (lambda rows: rows["staff"] * 2.0, "sales")):
         with pytest.raises(ExplainError, match="cannot be refitted"):
             Explainer(model, SHOPS[["staff", target]], target=target).run(Challenger())
@@ -273,12 +278,12 @@ def test_a_booster_that_stopped_early_is_refitted_without_a_dropped_class():
 def test_a_model_may_know_a_dropped_class_that_class_order_leaves_out():
     frame = SHOPS.assign(grade=SHOPS["grade"].mask(SHOPS.index % 7 == 0, "none"))
     options = {"roles": {"class_order": ORDER}, "splits": SPLITS[:2], "candidates": [{"learner": "linear"}]}
-    result = challenge(LogisticRegression(), "grade", frame, drop_classes=["none"], **options)
+    result = challenge(logistic(), "grade", frame, drop_classes=["none"], **options)
     train, test = (rows.query("grade != 'none'") for rows in sides(SPLITS[0], frame))
-    expected = pipeline(LogisticRegression()).fit(train, train["grade"]).score(test, test["grade"])
+    expected = pipeline(logistic()).fit(train, train["grade"]).score(test, test["grade"])
     assert result.contenders[-1].scores["accuracy"][0] == pytest.approx(expected)
     with pytest.raises(ExplainError, match="Add 'none' to class_order or drop_classes"):
-        challenge(LogisticRegression(), "grade", frame, **options)
+        challenge(logistic(), "grade", frame, **options)
 
 
 def test_a_white_box_is_still_chosen_when_a_class_is_absent_from_every_folds_training_rows():
@@ -286,7 +291,7 @@ def test_a_white_box_is_still_chosen_when_a_class_is_absent_from_every_folds_tra
     frame = SHOPS.assign(grade=SHOPS["grade"].mask((SHOPS["grade"] == "high") & (SHOPS["since"] < cut), "mid"))
     candidates = [{"learner": "tree", "params": {"cp": 1}}, {"learner": "ordinal_logistic"}]
     roles = {"class_order": ORDER}
-    result = challenge(LogisticRegression(), "grade", frame, roles=roles, order_by="since", candidates=candidates)
+    result = challenge(logistic(), "grade", frame, roles=roles, order_by="since", candidates=candidates)
     assert [contender.times_chosen for contender in result.contenders] == [0, 3, 0]
 
 
