@@ -187,15 +187,17 @@ def test_losing_a_worker_in_mid_job_loses_not_even_the_parts_that_are_done(clust
     assert all(map(gone, orphans))
 
 
-def test_without_workers_a_replica_is_not_ready_and_jobs_wait_for_one(cluster, replicas):
+def test_without_workers_a_replica_is_not_ready_and_jobs_wait_for_one(cluster, replicas, undisturbed):
+    begun = partly_done(replicas[0])
     for worker in cluster.workers:
-        worker.stop()
-    eventually(lambda: readiness(replicas[0]))
+        worker.kill()
+    eventually(lambda: all(map(readiness, replicas)))
     assert problem(replicas[0].http.get("/readyz"), 503, "unavailable")["detail"] == "The cluster has no workers."
     job = replicas[0].submit("performance")
     assert replicas[0].job(job, wait=0.5)["status"] == "queued"
     cluster.add_worker().await_line("Ready")
     assert replicas[0].job(job, wait=60)["status"] == "succeeded"
+    assert replicas[0].job(begun, wait=60)["result"]["models"] == undisturbed
     assert readiness(replicas[0]) is None
 
 
