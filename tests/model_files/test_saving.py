@@ -7,13 +7,15 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, SplineTransformer, StandardScaler
 from sklearn.utils import all_estimators
 
+from explain import Explainer, PartialDependence
 from explain.errors import UnusableModel
 from explain.models.files.load import load_model
 from explain.models.files.save import convert, dump_model
 from explain.models.files.schema import allowed
+from tests.binding.people import from_text
 from tests.model_files.tampering import entry, saved
 from tests.support.zoo import NUMBERS, houses
 
@@ -49,6 +51,30 @@ def test_what_ordinary_pipelines_hold_survives_saving(load, tmp_path, step, colu
     pipeline = make_pipeline(make_column_transformer((step, columns)), Ridge(), memory=joblib.Memory(None))
     pipeline.fit(rows, houses()["price"])
     np.testing.assert_array_equal(load(dump_model(pipeline)).estimator.predict(rows), pipeline.predict(rows))
+
+
+def test_a_spline_of_a_constant_column_survives_saving(load):
+    rows = houses()[["age"]].assign(same=3.0)
+    pipeline = make_pipeline(SplineTransformer(), Ridge()).fit(rows, houses()["price"])
+    moved = rows.assign(same=np.resize([2.0, 3, 4], len(rows)))
+    np.testing.assert_array_equal(load(dump_model(pipeline)).estimator.predict(moved), pipeline.predict(moved))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pd.cut([1, 7, 20], [0, 5, 10, 50]),
+        pd.period_range("2024-01", "2024-03", freq="M"),
+        pd.date_range("2024", periods=3),
+    ],
+    ids=["bands", "months", "days"],
+)
+def test_levels_of_pandas_own_types_survive_saving(load, tmp_path, levels):
+    rows = pd.DataFrame({"level": levels, "kind": list("aab")})
+    pipeline = make_pipeline(OneHotEncoder(), Ridge()).fit(rows, [1, 2, 4])
+    for data in (rows, from_text(tmp_path, rows.to_csv(index=False))):
+        found = Explainer(load(dump_model(pipeline)), data).run(PartialDependence()).models[0]
+        assert found.predictions["prediction"] == pytest.approx(pipeline.predict(rows))
 
 
 def test_a_loaded_search_draws_from_the_same_distributions(load):

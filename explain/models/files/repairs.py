@@ -5,6 +5,8 @@ They come before the check of names, so whatever they leave is checked like the 
 
 from typing import Any
 
+import numpy as np
+
 Node = dict[str, Any]
 
 DISTRIBUTION_MODULES = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
@@ -40,4 +42,14 @@ def _construct_spline(node: Node) -> None:
     fields = {key.lstrip("_"): value for key, value in state["content"].items()}
     arguments = {"__loader__": "TupleNode", "__module__": "builtins", "__class__": "tuple", "__id__": -node["__id__"]}
     arguments["content"] = [fields[key] for key in ("t", "c", "k", "extrapolate")]
-    node.update(__loader__="ConstructorFromReduceNode", content=arguments)
+    node.update(__loader__="ConstructorFromReduceNode", __module__=__name__, __class__="spline", content=arguments)
+
+
+def spline(knots: Any, coefficients: Any, degree: int, extrapolate: Any) -> Any:
+    """SciPy's checks refuse the equal knots that scikit-learn gives a constant column, so those check only shapes."""
+    from scipy.interpolate import BSpline
+
+    if np.ptp(knots):
+        return BSpline(knots, coefficients, degree, extrapolate)
+    checked = BSpline(np.arange(len(knots)), coefficients, degree, extrapolate)
+    return BSpline.construct_fast(np.full(len(knots), float(knots[0])), checked.c, checked.k, checked.extrapolate)

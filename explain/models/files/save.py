@@ -100,6 +100,8 @@ class _PlainPickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type | FunctionType) and "<" in value.__qualname__:
             raise refusal_of([f"{value.__module__}.{value.__name__}"])
+        if isinstance(value, pd.Interval | pd.Period | pd.Timestamp):  # an encoder's level, as a file would spell it
+            return str, (str(value),)
         if isinstance(value, pd.Index | range):
             return list, (list(value),)
         if isinstance(value, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
