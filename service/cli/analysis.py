@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -124,7 +125,18 @@ def _run_here(
     gc.enable()
     names = Study.numbered([path.stem for path in paths])
     explainer = Explainer(dict(zip(names, models, strict=True)), table, **dict(roles), n_workers=n_workers)
-    return explainer.run(method, progress)
+    with _ending_on_interrupt():
+        return explainer.run(method, progress)
+
+
+@contextmanager
+def _ending_on_interrupt() -> Iterator[None]:
+    """A KeyboardInterrupt would wait for the parts that threads have begun, and there is nothing to clean up."""
+    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _release(path: Path) -> str | None:
