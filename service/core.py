@@ -17,6 +17,7 @@ from service.jobs.execution import Execution
 from service.jobs.pool import Pool
 from service.jobs.supervisor import Supervisor
 from service.metrics import Metrics
+from service.problems import Problem
 from service.resources import JobRequest
 from service.runtimes import Runtimes
 from service.schemas import parse_json
@@ -167,6 +168,7 @@ class Service:
         seconds = time.time() - job.created_at
         self.metrics.job_ended(job.method, job.status, seconds)
         facts = {"job_id": job.id, "method": job.method, "status": job.status, "attempt": job.attempt}
+        facts |= {"error": Problem.model_validate_json(job.error).type} if job.error else {}
         log.info("Job ended", extra=facts | {"seconds": round(seconds, 4)})
 
 

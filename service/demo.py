@@ -48,9 +48,9 @@ def example_requests() -> dict[str, dict[str, Any]]:
     return {analysis["method"]: inputs | {"analysis": analysis} for analysis in analyses}
 
 
-def curl_line(url: str, needs_key: bool) -> str:
+def curl_line(url: str, key_command: str | None) -> str:
     _, request, *_ = example_requests().values()  # the first only scores a model; the second explains it
-    key = ' -H "Authorization: Bearer $(explain key)"' if needs_key else ""
+    key = f' -H "Authorization: Bearer $({key_command})"' if key_command else ""
     return (
         f"curl {url}/v1/jobs{key} -H 'Prefer: wait=60' -H 'Content-Type: application/json' -d '{json.dumps(request)}'"
     )

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 import tempfile
 from contextlib import suppress
 
@@ -12,6 +13,11 @@ from service.settings import Settings, is_loopback
 def required_key(settings: Settings) -> str | None:
     """The key that requests must carry. Only a loopback server on which none is set goes without."""
     return None if settings.api_key is None and is_loopback(settings.host) else current_key(settings)
+
+
+def key_command(settings: Settings) -> str:
+    """What prints the key, from any folder."""
+    return "explain key" if settings.api_key else f"explain key --data-dir {shlex.quote(str(settings.data_dir))}"
 
 
 def current_key(settings: Settings) -> str:

@@ -12,7 +12,7 @@ import uvicorn
 
 from service.core import Service
 from service.demo import curl_line
-from service.keys import required_key
+from service.keys import key_command, required_key
 from service.logs import configure_logs
 from service.ports import listen
 from service.settings import Settings
@@ -70,10 +70,11 @@ class Server(uvicorn.Server):
 
     def _greeting(self) -> str:
         lines = [f"Ready. The API's page is {self._url}/docs"]
-        if self._needs_key:
-            lines.append("Requests need the API key, which `explain key` prints.")
+        command = key_command(self._service.settings) if self._needs_key else None
+        if command:
+            lines.append(f"Requests need the API key, which `{command}` prints.")
         if self._service.settings.demo:
-            lines.append(f"Explain the demo's model:\n\n{curl_line(self._url, self._needs_key)}\n")
+            lines.append(f"Explain the demo's model:\n\n{curl_line(self._url, command)}\n")
         return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """What an operator meets: proxies, load balancers, secrets from files, backups and a database that is away."""
 
 import json
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -10,8 +11,10 @@ from contextlib import closing
 import httpx
 import pytest
 
+from explain import demo
+from service.cli import main
 from service.errors import CannotStart
-from service.keys import required_key
+from service.keys import key_command, required_key
 from service.settings import Settings
 from tests.service.server import ONE_MACHINE, Server, environment, eventually, problem
 
@@ -34,6 +37,14 @@ def test_a_key_may_end_in_a_newline_but_may_not_be_blank():
     assert required_key(Settings(api_key=f"{KEY}\n")) == KEY
     with pytest.raises(CannotStart, match="blank"):
         required_key(Settings(api_key=" \n"))
+
+
+def test_the_command_that_a_server_names_prints_its_key_from_any_folder(tmp_path, monkeypatch, capsys):
+    settings = Settings(host="0.0.0.0", data_dir=tmp_path / "some where", api_key=None)
+    key = required_key(settings)
+    monkeypatch.chdir(tmp_path)
+    main(shlex.split(key_command(settings))[1:])
+    assert capsys.readouterr().out == f"{key}\n"
 
 
 @pytest.mark.parametrize("probe", ["/livez", "/readyz"])
@@ -62,6 +73,14 @@ def test_the_log_has_the_id_of_an_upload_but_not_what_was_sent_in_place_of_one(d
     assert logged(deployed, deployed.http.get("/v1/models/demo-forest"))["model_id"] == "demo-forest"
     assert logged(deployed, deployed.http.get(f"/v1/jobs/{KEY}"))["status"] == 404
     assert KEY not in deployed.log
+
+
+def test_the_log_has_the_type_of_a_jobs_error_but_not_its_detail(deployed):
+    dataset = deployed.upload_dataset(demo.flats(50).assign(district="a-secret-place"))
+    error = deployed.finish("performance", "demo-forest", dataset, target="rent")["error"]
+    assert "a-secret-place" in error["detail"]
+    eventually(lambda: error["type"] in deployed.log)
+    assert "a-secret-place" not in deployed.log
 
 
 def test_a_warning_is_logged_without_its_message():
