@@ -57,8 +57,8 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], otherwise: str = "Choose from") -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_folded = {other.casefold(): other for other in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
-    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"Choose from {listed(by_folded.values())}."
+    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"{otherwise} {listed(by_folded.values())}."

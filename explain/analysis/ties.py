@@ -115,7 +115,7 @@ def tie_notes(briefs: Sequence[Brief], moved: Iterable[Collection[str]]) -> list
     if not broken:
         return []
     order = list(dict.fromkeys(name for brief in briefs for name in brief.features))
-    groups = [f"[{listed(sorted(group, key=order.index))}]" for group in _joined(ties) if group & broken]
+    groups = [listed(sorted(group, key=order.index)) for group in _joined(ties) if group & broken]
     rest = f"; and {len(groups) - N_GROUPS_NAMED} more groups" if len(groups) > N_GROUPS_NAMED else ""
     message = (
         f"Some features are closely tied to each other: {'; '.join(groups[:N_GROUPS_NAMED])}{rest}. Changing one alone "

@@ -68,7 +68,7 @@ def _absent(features: list[str], spare: list[str]) -> Mismatch:
     if len(rivals) > 1:
         return Mismatch(f"The model's column {first!r} could be any of {listed(rivals)}. Rename one to {first!r}.")
     others = f" It also lacks {listed(features[1:])}." if features[1:] else ""
-    hint = f" {suggestion(first, spare)}" if spare else ""
+    hint = " " + suggestion(first, spare, "Its spare columns are") if spare else ""
     return Mismatch(
         f"The model needs the column {first!r}, which the dataset lacks.{hint}{others} Add or rename columns to match."
     )

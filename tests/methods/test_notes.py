@@ -45,7 +45,7 @@ def text(values):
 )
 def test_tied_features_are_named_as_a_group(columns):
     [message] = ties(pd.DataFrame(columns | {"free": Z}))
-    assert f": {list(columns)}." in message
+    assert f": {', '.join(map(repr, columns))}." in message
     assert "ale" in message
     assert "groups" in message
 
