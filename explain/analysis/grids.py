@@ -78,7 +78,7 @@ class Tally:
                 points = Tally(self.type, self.values, np.ones(len(self.values)), 0)._spaced(size, spacing, percentiles)
                 points = np.union1d(points, self.values[self.weights.argmax()])
         if self.zone is not None:
-            points = pd.DatetimeIndex(points).tz_localize(self.zone, True, "shift_forward").unique()  # type: ignore[assignment, arg-type]
+            points = pd.DatetimeIndex(points).tz_localize(self.zone, True, "shift_forward").unique()  # type: ignore[assignment]
         return cells(points) + [None] * (self.missing > 0)
 
     def _spaced(self, size: int, spacing: GridType, percentiles: tuple[float, float]) -> np.ndarray:
@@ -153,4 +153,4 @@ def _ordered(values: Any, kind: FeatureType) -> np.ndarray:
 def _time_step(dates: np.ndarray) -> np.timedelta64:
     """The coarsest unit in which all the dates are whole."""
     units = ("D", "s", np.datetime_data(dates.dtype)[0])
-    return next(np.timedelta64(1, unit) for unit in units if (dates.astype(f"M8[{unit}]") == dates).all())  # type: ignore[call-overload]
+    return next(np.timedelta64(1, unit) for unit in units if (dates.astype(f"M8[{unit}]") == dates).all())  # type: ignore[call-overload, no-any-return]

@@ -31,7 +31,8 @@ def subgroups(table: Table, by: str | None, sample: Sample) -> Subgroups:
     values = cells(levels)
     labels = [str(level if value is None else value) for level, value in zip(levels, values, strict=True)]
     if len(levels) > MAX_GROUPS:
-        tally = Tally("category", np.arange(len(levels)), np.bincount(members + 1, sample.weights)[1:], 0)
+        weights = np.bincount(members + 1, sample.weights)[1:].astype(np.float64)
+        tally = Tally("category", np.arange(len(levels)), weights, 0)
         if kind == "text":
             kept = np.sort(np.argsort(-tally.weights, kind="stable")[: MAX_GROUPS - 1])
             group_of = np.full(len(levels), len(kept))

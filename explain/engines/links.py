@@ -24,7 +24,7 @@ class Link:
 
 def sigmoid(margins: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-margins))
+        return np.asarray(1 / (1 + np.exp(-margins)))
 
 
 def exponential(margins: Floats) -> Floats:
@@ -37,7 +37,7 @@ def with_complement(probabilities: Floats) -> Floats:
 
 
 def normalised(scores: Floats) -> Floats:
-    return scores / scores.sum(axis=-1, keepdims=True)
+    return np.asarray(scores / scores.sum(axis=-1, keepdims=True))
 
 
 def softmax(margins: Floats) -> Floats:
@@ -56,7 +56,7 @@ BINARY_SCORE = Link(lambda margins: np.concatenate([-margins, margins], axis=-1)
 
 
 def _centred(scores: Floats) -> Floats:
-    return scores - scores.mean(axis=-1, keepdims=True)
+    return np.asarray(scores - scores.mean(axis=-1, keepdims=True))
 
 
 def _logarithm(predictions: Floats) -> Floats:

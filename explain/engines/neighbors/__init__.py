@@ -1,6 +1,7 @@
 """The engine for k nearest neighbours. Where two points tie for the last place, the model itself is asked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,11 @@ class NeighborsEngine(PredictEngine):
 
     def answer(self, cases: Floats, questions: Sequence[Questions]) -> Floats:
         unchanged = Questions.of(Swap(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)), cases, cases[:0])
-        own = Questions(**vars(unchanged) | {"rows": np.arange(len(cases)), "kinds": unchanged.own_kinds})
+        own = replace(unchanged, rows=np.arange(len(cases)), kinds=unchanged.own_kinds)
         asked = [own, *questions]
         blocks = self._search(cases, asked)
-        answers, is_doubtful = (
-            np.concatenate([found[item] for by_block in blocks for found in by_block]) for item in (0, 1)
-        )
+        answers = np.concatenate([found[0] for by_block in blocks for found in by_block])
+        is_doubtful = np.concatenate([found[1] for by_block in blocks for found in by_block])
         if is_doubtful.any():
             ends = np.cumsum([len(q.rows) for q in asked])[:-1]
             doubts = zip(asked, map(np.flatnonzero, np.split(is_doubtful, ends)), strict=True)
@@ -72,7 +72,8 @@ class NeighborsEngine(PredictEngine):
             for index, q in enumerate(asked):
                 chosen = slice(*np.searchsorted(q.rows, [first, first + size]))
                 what = (q.rows[chosen] - first, q.kinds[chosen], q.own_kinds[first : first + size], q.values)
-                found[index].append(votes(whole, starts, *what, points[index], shares[index], *how))
+                arguments = (*what, points[index], shares[index], *how)
+                found[index].append(votes(whole, starts, *arguments))
         return found
 
     def _errors(self, rows: Floats) -> Floats:

@@ -63,7 +63,7 @@ def _search(sums: Floats, nearest: Ints, reach: Floats) -> None:
         for bit in range(WORD):
             closer |= uint64(sums[uint64(first + bit)] < limit) << uint64(bit)
         while closer:
-            point = first + np.int64(trailing_zeros(closer))
+            point = first + np.int64(trailing_zeros(closer))  # type: ignore[call-arg]
             if sums[point] < reach[last]:
                 _insert(nearest, reach, last, point, sums[point])
             closer &= closer - uint64(1)

@@ -22,7 +22,7 @@ class Shortcuts(Engine):
         """Roughly, nanoseconds for one row with every column varied. Small trees are visited whole."""
         n_nodes, width = self.forest.nodes_per_tree, self.forest.values.shape[1]
         in_a_tree = 5 + min(0.7 * n_nodes, 0.45 * math.log2(n_nodes) ** 3)
-        return len(self.forest.first_margin) * in_a_tree * (3 + width) / 4
+        return float(len(self.forest.first_margin) * in_a_tree * (3 + width) / 4)
 
     @cached_property
     def _splits_on(self) -> Ints:
