@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,14 +27,23 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A piece of a kernel. It may not allocate, which spares it from counting references to arrays."""
     _piece_modules.add(function.__module__)
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, njit(forceinline=True, error_model="numpy", **options)(function))
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    piece: Any = njit(forceinline=True, error_model="numpy", **options)(function)
+    # Numba would compile it anew for each constant that it is given, and for each size of integer.
+    find = piece.get_call_template
+    piece.get_call_template = lambda args, named: find(tuple(map(_widened, args)), named)
+    return cast(Function, piece)
 
 
 def operation(function: Callable[..., Any]) -> Callable[..., Any]:
     """A piece of a kernel that is written in LLVM's instructions."""
     _piece_modules.add(function.__module__)
     return cast(Callable[..., Any], intrinsic(function))
+
+
+def _widened(kind: Any) -> Any:
+    kind = types.unliteral(kind)
+    return types.int64 if kind in (types.int16, types.uint16, types.int32, types.uint32) else kind
 
 
 def _ingredients(module: str, seen: set[str]) -> Iterator[object]:

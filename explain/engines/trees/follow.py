@@ -21,6 +21,7 @@ from explain.values import Floats
 
 BATCH = 64
 WALKER = np.dtype([("lanes", "u8"), ("node", "u4"), ("row", "u2"), ("swap", "u2")])
+MOST_SWAPS = 1 << 16
 
 
 class Batch(NamedTuple):
@@ -85,7 +86,7 @@ def advance_rows(forest: Forest, tile: Tile, batch: Batch, count: int) -> tuple[
 
 @inlined
 def send_strays(forest: Forest, tile: Tile, batch: Batch, n_moving: int, n_halted: int) -> int:
-    """A halted row's `lanes` are all on if it went left."""
+    """Lanes that part from a halted row become a walker. That row's `lanes` are all on if it went left."""
     for index in range(n_halted):
         turn = batch.halted[index]
         row, swap, split = turn.row, turn.swap, forest.nodes[turn.node]

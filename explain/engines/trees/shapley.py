@@ -20,7 +20,7 @@ from explain.engines.trees.simd import WORD, first_bits
 from explain.engines.trees.splits import child, goes_left, word_going_left
 from explain.values import Floats, Ints
 
-TILE_ROWS = 128
+TILE_ROWS = 2 * WORD
 CASE, BACKGROUND, UNDECIDED = 0, 1, 2
 
 BRANCH = np.dtype([("low", "u8"), ("high", "u8"), *((name, "i8") for name in ("node", "player", "side", "n_sided"))])

@@ -20,7 +20,7 @@ class Shortcuts(Engine):
     @property
     def walk_cost(self) -> float:
         """Roughly, nanoseconds for one row with every column varied. Small trees are visited whole."""
-        n_nodes, width = self.forest.nodes_per_tree, self.forest.values.shape[1]
+        n_nodes, width = self.forest.nodes_per_tree, len(self.forest.values[0])
         in_a_tree = 5 + min(0.7 * n_nodes, 0.45 * math.log2(n_nodes) ** 3)
         return float(len(self.forest.first_margin) * in_a_tree * (3 + width) / 4)
 
@@ -62,7 +62,7 @@ class Shortcuts(Engine):
         return cost, min(n_edges, n_splits * n_runs, n_lanes) + 1
 
     def shapley_cost(self) -> float:
-        return len(self.forest.first_margin) * self._usual_depth**3 / 12
+        return 2.5 * len(self.forest.first_margin) * math.pow(self.forest.nodes_per_tree, 0.75)
 
     def shapley(self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints]) -> Floats:
         return tree_shapley(self.forest, cases, background, shares, players)

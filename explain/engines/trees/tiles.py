@@ -7,7 +7,7 @@ import numpy as np
 
 from explain.engines.base import Swap
 from explain.engines.trees.arrivals import walk_trees
-from explain.engines.trees.follow import follow
+from explain.engines.trees.follow import MOST_SWAPS, follow
 from explain.engines.trees.forest import Forest
 from explain.engines.trees.parties import make_scratch
 from explain.engines.trees.simd import PICKS, WORD, aligned_zeros
@@ -31,7 +31,8 @@ class Pass:
     swaps: list[Swap] = field(default_factory=list)
 
     def takes(self, swap: Swap) -> bool:
-        return self.has_picks == (swap.picks.ndim == 2) and bool((self.swap_of[swap.columns] == NO_SWAP).all())
+        has_room = self.has_picks == (swap.picks.ndim == 2) and len(self.swaps) < MOST_SWAPS
+        return has_room and bool((self.swap_of[swap.columns] == NO_SWAP).all())
 
     def add(self, swap: Swap) -> int:
         self.swap_of[swap.columns] = len(self.swaps)

@@ -100,6 +100,13 @@ def test_a_fully_grown_forest_of_one_hot_columns_equals_the_plain_loop():
         assert_close(engine, margins, plain_loop(model.predict, inputs, rows, swap))
 
 
+def test_a_swap_is_answered_after_very_many_that_change_nothing():
+    engine = trees.build(MODELS[0], X)
+    cases, swap = engine.encode(X), Swap(np.array([0]), np.arange(9))
+    found = engine.vary(cases[:3], cases, [Swap(np.arange(0), np.arange(1))] * 66_000 + [swap])[-1]
+    assert_close(engine, found, plain_loop(MODELS[0].predict, X, np.arange(3), swap))
+
+
 def test_no_rows_and_no_lanes_give_empty_answers():
     engine = trees.build(MODELS[2], X)
     cases, swaps = engine.encode(X), [Swap(np.array([0]), np.arange(3)), Swap(np.array([1]), np.arange(0))]
