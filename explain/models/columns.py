@@ -1,9 +1,10 @@
 """One of a table's columns as a model takes it, and the same rules for a request's values."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -89,10 +90,12 @@ class NumberColumn(BoundColumn):
         return pd.Series(numbers, dtype=np.float64)
 
     def _number(self, cell: Any) -> float | None:
+        if type(cell) in (float, int) and abs(cell) <= sys.float_info.max:  # nearly every cell, and grids are long
+            return cast(float, cell)
         if is_gap(cell):
             return None
         number = meaning(cell.item() if isinstance(cell, np.generic) else cell)
-        if not isinstance(number, int | float) or not abs(number) <= np.finfo(np.float64).max.item():
+        if not isinstance(number, int | float) or not abs(number) <= sys.float_info.max:
             raise self._refusal(cell, "true or false" if self.kind == "boolean" else "a finite number")
         return number
 
