@@ -11,6 +11,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from tests.service.cluster import HAS_S3
 from tests.service.processes import gone
 from tests.service.server import SLOW, Server, environment, eventually, problem
 
@@ -83,7 +84,8 @@ def test_a_second_server_on_the_same_data_is_refused(victim):
 
 
 def test_sigterm_lets_short_jobs_finish_and_hands_long_ones_back(tmp_path):
-    with Server(tmp_path, demo=True, drain_timeout=5) as server, ThreadPoolExecutor() as threads:
+    patience = 12 if HAS_S3 else 5  # a cluster's workers have yet to load the model
+    with Server(tmp_path, demo=True, drain_timeout=patience) as server, ThreadPoolExecutor() as threads:
         long, short = under_way(server, LONG), under_way(server, SLOW | {"models": ["demo-forest"]})
         waiters, children = [threads.submit(server.job, job, wait=60) for job in (long, short)], server.children
         server.process.terminate()
