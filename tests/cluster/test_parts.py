@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from service.errors import FileLost, InternalError, OutOfMemory, TimedOut
+from service.errors import Conflict, FileLost, InternalError, OutOfMemory, TimedOut
 from service.jobs.cluster.certificates import AUTHORITY, CERTIFICATE, KEY, write_certificates
 from service.jobs.cluster.client import Cluster
 from service.jobs.work import Stopped, Task, Ticket
@@ -40,6 +40,12 @@ def workers(cluster):
 
 def test_a_lone_task_goes_to_the_worker_that_is_warm_for_it(workers):
     assert len({workers.run([Task(stunts.process_id, keys=("a model",))], ticket())[0] for _ in range(8)}) == 1
+
+
+def test_a_worker_refuses_the_parts_of_another_release(workers, monkeypatch):
+    monkeypatch.setattr("service.jobs.cluster.client.RELEASE", "0.0.1")
+    with pytest.raises(Conflict, match=r"and the server 0\.0\.1"):
+        workers.run([Task(stunts.process_id)], ticket())
 
 
 def test_a_cold_worker_is_not_left_idle(cluster, workers, tmp_path):

@@ -19,7 +19,7 @@ from distributed import Client, KilledWorker
 
 from service.errors import WorkerCrashed
 from service.jobs.cluster.peer import MOST_LOSSES, join, stay_connected
-from service.jobs.cluster.worker import THREADS_PER_CORE, Reply, perform
+from service.jobs.cluster.worker import RELEASE, THREADS_PER_CORE, Reply, perform
 from service.jobs.pool import Batch
 from service.jobs.shelf import CAPACITY, Warmth
 from service.jobs.work import Stopped, Task, Ticket
@@ -155,7 +155,9 @@ async def _call(client: Client, message: bytes, key: str, preferred: list[str]) 
     """Dask runs it again if its worker is lost, and calls it off once its future is released."""
     if client.status != "running":
         raise Stopped
-    future = client.submit(perform, message, key=key, workers=preferred or None, allow_other_workers=bool(preferred))
+    future = client.submit(
+        perform, RELEASE, message, key=key, workers=preferred or None, allow_other_workers=bool(preferred)
+    )
     try:
         return bytes(await future)
     except KilledWorker:

@@ -12,13 +12,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from typing import Any, cast
 
 from distributed import Reschedule, Status, Worker, get_worker
 
 from explain.errors import ExplainError
 from service.chores import TIDY_SECONDS, Chores
-from service.errors import CannotStart, StoreUnavailable, explained
+from service.errors import CannotStart, Conflict, StoreUnavailable, explained
 from service.jobs.cluster.peer import NO_DASHBOARD, join, run_until_told_to_stop, stay_connected
 from service.jobs.pool import Pool
 from service.jobs.supervisor import Supervisor
@@ -32,6 +33,7 @@ from service.storage.shared import STORE_CHECK_SECONDS, SharedFiles
 
 log = logging.getLogger(__name__)
 
+RELEASE = version("explain-service")
 THREADS_PER_CORE = 16
 WATCH_SECONDS = 0.25
 LEAVE_SECONDS = 3
@@ -95,9 +97,13 @@ class _Borrowed(Ticket):
         return self._unwanted()
 
 
-def perform(message: bytes) -> bytes:
+def perform(release: str, message: bytes) -> bytes:
     """What Dask calls. It gets and gives bytes, so that it never searches, hashes or logs the user's data."""
-    return pickle.dumps(cast(Machine, get_worker()).perform(*pickle.loads(message)), pickle.HIGHEST_PROTOCOL)
+    machine = cast(Machine, get_worker())
+    if release != RELEASE:  # its answer might mean something else to the replica that merges it
+        cause = f"A worker runs release {RELEASE} of explain-service, and the server {release}."
+        return pickle.dumps(Reply(machine.address, 0, error=Conflict(f"{cause} Install the same on every machine.")))
+    return pickle.dumps(machine.perform(*pickle.loads(message)), pickle.HIGHEST_PROTOCOL)
 
 
 def work(settings: Settings, host: str | None, port: int) -> None:
