@@ -37,7 +37,9 @@ class Contest(FeatureMethod[R]):
     refine: Refine = False
     """Changes to try in turn on each white box, keeping those that help on training rows; true for the usual ones."""
     n_splits: Annotated[int, Field(ge=2, le=MAX_SPLITS)] = 30
+    """How many times the rows are split into training and test rows."""
     test_size: Annotated[float, Field(ge=0.05, le=0.9)] = 0.3
+    """The share of rows that each split keeps for testing."""
     splits: Annotated[list[TrainingRows], Field(min_length=1, max_length=MAX_SPLITS)] | None = None
     """Splits of your own, each as its training rows. All other rows are its test rows."""
     group_by: str | None = None
