@@ -39,6 +39,8 @@ class Brief:
     engine: EngineName
     cost: float
     """Roughly, nanoseconds for one varied prediction."""
+    grid_cost: float
+    """The same, for one point of a feature's grid."""
     outputs: Outputs
     sample: Sample
     notes: list[Note]
@@ -122,6 +124,7 @@ class Method(Value, Generic[R]):
             "features": workspace.binding.features,
             "engine": bound.engine.name if bound else "predict",
             "cost": bound.engine.cost if bound else 0.0,
+            "grid_cost": bound.engine.cost / bound.engine.grid_saving if bound else 0.0,
             "outputs": workspace.outputs,
             "sample": sample,
             "notes": workspace.binding.notes + (bound.notes if bound else []),

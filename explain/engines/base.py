@@ -59,6 +59,8 @@ class Engine(ABC):
     """How far it may be from the model, as a share of the predictions' scale."""
     cost: float = 1000.0
     """Roughly, nanoseconds for one lane of one row. It sizes parts, so it is an estimate and never a timing."""
+    grid_saving: float = 1.0
+    """How many times less than `cost` a lane of a long grid takes."""
     cost_doubt: float = 1.0
     """How many times `cost` a lane may well take."""
     is_additive: bool = False

@@ -11,13 +11,13 @@ from pydantic import ConfigDict, Field
 
 from explain.analysis.axes import MAX_GRID_SIZE, Axis, GridMethod, shared_axes
 from explain.analysis.cases import MAX_CASES, Records, Rows, check_cases
-from explain.analysis.curves import CloseUp, Grouped, close_ups, summed_curves
+from explain.analysis.curves import N_BAND_ROWS, CloseUp, Grouped, close_ups, share_out, summed_curves
 from explain.analysis.disagreement import disagreement_notes
 from explain.analysis.display.choice import MOST_SERIES, Choice, Offer
 from explain.analysis.display.effects import Curve, Effects
 from explain.analysis.grids import Distribution, FeatureType
 from explain.analysis.method import Brief, together
-from explain.analysis.parts import Part, Stages, divide
+from explain.analysis.parts import Part, Stages
 from explain.analysis.result import Entry, Result
 from explain.analysis.rises import Z_95
 from explain.analysis.sampling import Sample, generator
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from explain.views.page import Listing
 
 MAX_ICE_POINTS = 20_000_000
-# The band needs whole curves, which cost more than their mean. This many give its width to within a few percent.
-N_BAND_ROWS = 400
 
 Curves = dict[str, list[float]]
 
@@ -194,22 +192,18 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         drawn = [] if self.records else np.sort(sample.rows[order[: self.n_ice]]).tolist()
         ice_rows = drawn if self.ice_rows is None else self.ice_rows
         rows = Grouped(sample, groups.members, len(groups.labels))
-        near, far = rows[order[:N_BAND_ROWS]], rows[np.sort(order[N_BAND_ROWS:])]
+        asked = ice_rows, self.records, self.centered
 
-        def near_parts(brief: Brief) -> list[Part]:
-            """These rows are few, so their work is shared out by feature."""
-            grids = [(feature, axes[feature].grid) for feature in brief.plan.axes]
-            cost = brief.cost * len(near.sample) * sum(len(grid) for _, grid in grids) / max(1, len(grids))
-            asked = near, ice_rows, self.records, self.centered
-            return [Part(brief.index, partial(close_ups, dict(grids[b]), *asked)) for b in divide(len(grids), cost, 2)]
-
-        def far_parts(brief: Brief) -> list[Part]:
+        def parts(brief: Brief) -> tuple[list[Part], list[Part]]:
             grids = {feature: axes[feature].grid for feature in brief.plan.axes}
-            blocks = divide(len(far.sample), brief.cost * sum(map(len, grids.values()))) if grids else []
-            return [Part(brief.index, partial(summed_curves, grids, far[block])) for block in blocks]
+            near, far = share_out(grids, order, brief.grid_cost)
+            return (
+                [Part(brief.index, partial(close_ups, some, rows[block], *asked)) for some, block in near],
+                [Part(brief.index, partial(summed_curves, grids, rows[block])) for block in far],
+            )
 
-        answers = yield from together([parts(brief) for parts in (near_parts, far_parts) for brief in briefs])
-        close, sums = [list(chain(*found)) for found in answers[: len(briefs)]], answers[len(briefs) :]
+        answers = yield from together([batch for brief in briefs for batch in parts(brief)])
+        close, sums = [list(chain(*found)) for found in answers[::2]], answers[1::2]
         models = [
             ModelEffects(
                 **brief.entry,

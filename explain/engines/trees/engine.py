@@ -16,6 +16,7 @@ from explain.values import Floats
 
 class TreeEngine(Shortcuts):
     name = "trees"
+    grid_saving = 5.0
 
     def __init__(self, model: Imported) -> None:
         self.forest, self.encoding, self.link = model.forest, model.encoding, model.link

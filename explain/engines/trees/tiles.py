@@ -17,7 +17,8 @@ from explain.values import Bools, Floats, Ints
 # A larger tile shares the cost of visiting a node among more rows. But picks are read again for each tree, and should
 # stay near the CPU's cache.
 TILE_ROWS, PICKS_TILE_ROWS = 1024, 512
-# With more nodes than this in a tree for each row of a tile, rows are followed one by one.
+# With more nodes than this in a tree for each row of a tile, rows are followed one by one. On a grid, rows that meet
+# share their lanes too, and the bound is three times as high.
 NODES_PER_ROW = 2
 MOST_TILE_CELLS = 1 << 22
 
@@ -109,7 +110,7 @@ class Plan:
 
 def tile_margins(forest: Forest, tile: Tile, is_mean: bool = False) -> Sums:
     sums = zero_sums(forest, tile, is_mean)
-    if forest.nodes_per_tree > NODES_PER_ROW * tile.n_rows:
+    if forest.nodes_per_tree > NODES_PER_ROW * tile.n_rows * (1 if tile.has_picks else 3):
         follow(forest, tile, sums)
     else:
         walk_trees(forest, tile, make_scratch(forest, tile), sums)
