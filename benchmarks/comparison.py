@@ -52,8 +52,8 @@ OTHERS = [
         {"scikit-learn": partial(peers.sklearn_surfaces, n_jobs=1)},
     ),
     Contest("ALE", {"method": "ale"}, {"dalex": peers.dalex_ale}),
-    Contest("H², 500 rows", {"method": "interactions"}, {"scikit-learn": peers.sklearn_interactions}, n_rows=500),
-    Contest("SHAP, 100 x 100 rows", {"method": "shap"}, {"shap": peers.shap_values}),
+    Contest("H², 200 rows", {"method": "interactions"}, {"scikit-learn": peers.sklearn_interactions}, n_rows=200),
+    Contest("SHAP, 100 x 100 rows", {"method": "shap", "n_rows": 100}, {"shap": peers.shap_values}),
     Contest(
         "Surrogate tree", {"method": "surrogate_tree", "holdout": 0}, {"scikit-learn": peers.sklearn_surrogate_tree}
     ),
