@@ -11,6 +11,8 @@ from benchmarks.timing import duration, median_time, print_header, print_row, ra
 
 # dalex holds every varied row at once, which takes tens of gigabytes beyond this many cells.
 MAX_DALEX_CELLS = 300_000_000
+# H² by brute force asks for every row's value of every feature, one call at a time.
+MAX_BRUTE_FORCE_FEATURES = 50
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ def _measure(contest, subject, server):
 
 
 def _fits(rival, contest, subject):
+    if contest.analysis["method"] == "interactions":
+        return subject.X.shape[1] <= MAX_BRUTE_FORCE_FEATURES
     n_points = {"partial_dependence": 50, "ale": 21}.get(contest.analysis["method"], 0)
     return rival != "dalex" or subject.X.size * subject.X.shape[1] * n_points <= MAX_DALEX_CELLS
 
