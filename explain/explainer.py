@@ -17,11 +17,11 @@ from explain.core.roles import Roles
 from explain.core.stages import run_stages
 from explain.core.study import DATASET, Study
 from explain.core.user_data import UserData
+from explain.core.user_model import model_on
 from explain.core.workspace import Workspace
-from explain.errors import ExplainError, InvalidRequest, Mismatch, PredictionFailed
+from explain.errors import ExplainError, InvalidRequest, PredictionFailed
 from explain.models.checks.original import UserFrame
 from explain.models.checks.unread_columns import without_unread_columns
-from explain.models.live import as_model
 from explain.models.model import Model
 from explain.models.single_thread import on_one_thread
 from explain.tables.table import Table
@@ -102,7 +102,7 @@ class Explainer:
         names = []
         found_models = []
         for name, given in _by_name(models):
-            model = _as_model(given, user_data)
+            model = model_on(given, user_data)
             names.append(name or model.info.estimator)
             found_models.append(model)
 
@@ -128,17 +128,30 @@ class Explainer:
         if not isinstance(method, Method):
             raise InvalidRequest(f"run takes a method with its options, such as Performance(), not {method!r}.")
         method = method.matched(self._labels)
+        setup = self._setup_for(method)
         try:
-            return self._run(method, self._setup, progress)
-        except ExplainError:
-            # The method may name a column that seemed unread, or make up a row in which it is read after all.
-            if self._with_unread_columns is not None:
+            return self._run(method, setup, progress)
+        except PredictionFailed:
+            # The code may read an unread column after all, in a row that the method made up.
+            if setup is self._setup and self._with_unread_columns is not None:
                 with suppress(ExplainError):
+                    method.check(self._with_unread_columns.study)
                     return self._run(method, self._with_unread_columns, progress)
             raise
 
+    def _setup_for(self, method: Method[R]) -> _Setup:
+        """A column that no model reads is a feature only if the method names it as one."""
+        try:
+            method.check(self._setup.study)
+        except InvalidRequest:
+            if self._with_unread_columns is not None:
+                with suppress(InvalidRequest):
+                    method.check(self._with_unread_columns.study)
+                    return self._with_unread_columns
+            raise
+        return self._setup
+
     def _run(self, method: Method[R], setup: _Setup, progress: Callable[[int, int], None] | None) -> R:
-        method.check(setup.study)
         completed = 0
 
         def run_stage(parts: Sequence[Part[object]]) -> list[object]:
@@ -155,26 +168,6 @@ class Explainer:
 
         with on_one_thread(), ThreadPoolExecutor(self.n_workers) as pool:
             return run_stages(method.compute(setup.study), run_stage)
-
-
-def _as_model(given: Any, user_data: UserData) -> Model:
-    """The user's own code gets the columns that have no role, and any other for lack of which it fails."""
-    withheld = set(user_data.roles.reserved)
-    while True:
-        columns = user_data.columns_except(withheld)
-        model = None
-        try:
-            model = as_model(given, columns, user_data.target, user_data.original)
-            if withheld and model.possibly_unread and model.column_names == list(columns):
-                model.predict(columns.head())  # A step that records no names has not been called yet.
-        except (PredictionFailed, Mismatch) as error:
-            needed = {name for name in withheld if f"'{name}'" in str(error) or f'"{name}"' in str(error)}
-            withheld -= needed
-            if needed:
-                continue
-            if model is None:
-                raise
-        return model
 
 
 def _by_name(models: Any) -> list[tuple[str | None, Any]]:

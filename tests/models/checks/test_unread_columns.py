@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from explain import Challenger, Explainer, PartialDependence, Performance, PermutationImportance, Shap, adapt
-from explain.errors import InvalidRequest
+from explain.errors import InvalidRequest, PredictionFailed
 from tests.support import oracle
 
 RANDOM = np.random.default_rng(0)
@@ -126,6 +126,29 @@ def test_a_function_may_read_the_weights():
     found = Explainer(lambda rows: rows["a"] * rows.years, table, "y", weights="years").run(Performance())
     expected = np.average((table["a"] * table["years"] - table["y"]).abs(), weights=table["years"])
     assert found.models[0].metrics["mae"] == pytest.approx(expected)
+
+
+def test_the_weights_are_given_to_code_whose_error_does_not_name_them():
+    table = WITH_TARGET.assign(years=X["c"].abs())
+    ridge = Ridge().fit(table.drop(columns="y"), table["y"])
+
+    def model(rows):
+        if list(rows) != list(ridge.feature_names_in_):
+            raise ValueError("Bad input")
+        return ridge.predict(rows)
+
+    found = Explainer(model, table, "y", weights="years").run(Performance()).models[0]
+    assert found.metrics["r2"] == pytest.approx(ridge.score(table.drop(columns="y"), table["y"], table["years"]))
+
+
+def test_the_target_does_not_stand_in_for_a_column_that_the_data_lacks():
+    def model(rows):
+        if rows.shape[1] != 3:
+            raise ValueError("To predict 'y', three columns are needed")
+        return rows.to_numpy() @ [1, 2, 3]
+
+    with pytest.raises(PredictionFailed, match="three columns"):
+        Explainer(model, WITH_TARGET.drop(columns="c"), "y")
 
 
 def test_trials_that_fail_in_native_code_print_nothing(capfd):
