@@ -4,7 +4,7 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import challenger, comparison, scale, service
+from benchmarks import challenger, comparison, model_kinds, scale, service
 from benchmarks.timing import machine
 from tests.service.server import Server
 
@@ -13,6 +13,7 @@ SUITES = {
     suite.__name__: suite
     for suite in (
         comparison.models,
+        model_kinds.kinds,
         comparison.methods,
         scale.cold,
         scale.million,

@@ -37,6 +37,11 @@ class Comparison:
     n_rows: int | None = None
     """For a method whose cost grows with the square of the rows, how many of the first rows to use."""
 
+    @property
+    def on_all_rows(self):
+        """The analysis, without the sampling that it does by default."""
+        return {"n_rows": None, **self.analysis}
+
 
 def _with_each_n_jobs(peer):
     return {f"scikit-learn, n_jobs={n_jobs}": partial(peer, n_jobs=n_jobs) for n_jobs in (1, 2)}
@@ -110,19 +115,27 @@ def _print_table(title, server, is_wanted, names, comparisons):
 def _measure(comparison, subject, server):
     """The cells of one row, from "Fastest peer" on."""
     interfaces = Interfaces(subject, server)
-    analysis = {"n_rows": None, **comparison.analysis}
-    for _ in range(3):  # so that every worker has the model
-        result = interfaces.rest(analysis)
-    rest = median_time(partial(interfaces.rest, analysis))
+    analysis = comparison.on_all_rows
+    result, rest = time_warm_job(interfaces, analysis)
     library = format_duration(median_time(partial(interfaces.library, analysis)))
     command = format_duration(median_time(partial(interfaces.command, analysis)))
 
-    feasible = {name: peer for name, peer in comparison.peers.items() if _is_feasible(name, analysis, subject)}
+    feasible = feasible_peers(comparison, subject)
     if not feasible:
         return "none", "", format_duration(rest), "", library, command
-    with warnings.catch_warnings(action="ignore"):
-        name, seconds = _fastest(feasible, subject, result["models"][0])
+    name, seconds = fastest_peer(feasible, subject, result)
     return name, format_duration(seconds), format_duration(rest), format_ratio(seconds / rest), library, command
+
+
+def time_warm_job(interfaces, analysis, seconds=2.0):
+    """The job's result for its model, and its median time over REST."""
+    for _ in range(3):  # so that every worker has the model
+        result = interfaces.rest(analysis)
+    return result["models"][0], median_time(partial(interfaces.rest, analysis), seconds)
+
+
+def feasible_peers(comparison, subject):
+    return {name: peer for name, peer in comparison.peers.items() if _is_feasible(name, comparison.analysis, subject)}
 
 
 def _is_feasible(peer_name, analysis, subject):
@@ -134,20 +147,26 @@ def _is_feasible(peer_name, analysis, subject):
     return peer_name != "dalex" or n_varied_cells <= MAX_DALEX_CELLS
 
 
-def _fastest(candidates, subject, result):
-    """The name of the fastest peer, and its best time. Its answer must agree with our `result`."""
+def fastest_peer(candidates, subject, result, seconds=2.0):
+    """The name of the fastest peer, and its best time in about `seconds`. Its answer must agree with our `result`."""
+    best_times = {}
+    with warnings.catch_warnings(action="ignore"):
+        for name, peer in _shortlist(candidates, subject, result).items():
+            answers, durations = time_repeatedly(partial(peer, subject, result), seconds)
+            answers.check()
+            best_times[name] = min(durations)
+    fastest = min(best_times, key=best_times.get)
+    return fastest, best_times[fastest]
+
+
+def _shortlist(candidates, subject, result):
+    """The peers that are worth timing in full."""
     if len(candidates) > 1:
         for peer in candidates.values():  # to start its processes and compile its kernels
             peer(subject.head(100), result)
-    if len(candidates) > 2 and subject.X.size > TRIAL_ABOVE_CELLS:
-        fifth = subject.head(len(subject.X) // 5)
-        trial_times = {name: time_once(partial(peer, fifth, result))[1] for name, peer in candidates.items()}
-        winner = min(trial_times, key=trial_times.get)
-        candidates = {winner: candidates[winner]}
-    best_times = {}
-    for name, peer in candidates.items():
-        answers, durations = time_repeatedly(partial(peer, subject, result))
-        answers.check()
-        best_times[name] = min(durations)
-    fastest = min(best_times, key=best_times.get)
-    return fastest, best_times[fastest]
+    if len(candidates) <= 2 or subject.X.size <= TRIAL_ABOVE_CELLS:
+        return candidates
+    fifth = subject.head(len(subject.X) // 5)
+    trial_times = {name: time_once(partial(peer, fifth, result))[1] for name, peer in candidates.items()}
+    winner = min(trial_times, key=trial_times.get)
+    return {winner: candidates[winner]}

@@ -115,7 +115,6 @@ SUBJECTS = {
     "MLP pipeline": lambda: trained(encoded(MLPRegressor(max_iter=30, random_state=SEED)), 5000, 12, 4),
     "PCA and ridge pipeline": lambda: trained(encoded(PCA(10), Ridge()), 5000, 12, 4),
     "bare SVR": lambda: trained(SVR(), 1000, 8, n_training=500),
-    "AdaBoost": lambda: trained(ensemble.AdaBoostRegressor(random_state=SEED), 1000, 8, n_training=2000),
     "small": partial(boosted, XGBRegressor, 2000),
     "large": partial(boosted, XGBRegressor, 100_000, n_trees=100),
     "wide": partial(boosted, XGBRegressor, 2000, 200, n_trees=100),
