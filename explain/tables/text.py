@@ -41,7 +41,8 @@ def _detect_encoding(data: pa.Buffer) -> str:
 
 def _recode(data: pa.Buffer, encoding: str) -> pa.Buffer:
     try:
-        return pa.py_buffer(str(data, encoding).encode())
+        text = str(data, encoding)
+        return data if encoding == "utf-8" else pa.py_buffer(text.encode())
     except UnicodeDecodeError as error:
         # The full stop stands for the bad byte, which may be the first of its line.
         line = len((data[: error.start].to_pybytes() + b".").splitlines())

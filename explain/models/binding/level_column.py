@@ -11,6 +11,7 @@ import pandas as pd
 from explain.errors import InvalidRequest, Mismatch, listed, suggestion
 from explain.models.binding.columns import BoundColumn
 from explain.models.binding.expectations import Expectation
+from explain.models.binding.garbled import check_not_garbled
 from explain.models.binding.levels import Levels, is_missing, meaning
 from explain.values import Cell, Note
 
@@ -123,6 +124,7 @@ class LevelColumn(BoundColumn):
                 unseen_counts[cell] = count
         if not unseen_counts:
             return []
+        check_not_garbled(self.name, cells, self._known)
 
         n_unseen = sum(unseen_counts.values())
         examples = listed(sorted(unseen_counts, key=lambda cell: -unseen_counts[cell]), 5)
