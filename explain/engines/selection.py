@@ -24,8 +24,8 @@ from explain.values import Floats, Ints, Note
 # Each takes a final estimator and some of its inputs, and returns an engine, or None if the model is not of its kind.
 BUILDERS = (trees.build, linear.build, neighbors.build, network.build)
 
-# Engines hold encoded rows densely. Wider encodings are sparse, so their steps stay inside the model.
-MAX_COLUMNS = 4096
+# Engines hold encoded rows densely. Steps that add more columns than this put out sparse ones, so stay in the model.
+MAX_ADDED_COLUMNS = 4096
 
 
 def warm_up() -> None:
@@ -75,7 +75,7 @@ def _whole_model(model: Model, binding: Binding, rows: Ints, trial: Trial) -> Bo
 
 def _candidates(split: SplitPipeline, frame: pd.DataFrame) -> Iterator[Engine]:
     """The engines that could run on the output of the model's leading steps, fastest first."""
-    if len(split.sources) > MAX_COLUMNS:
+    if len(split.sources) - frame.shape[1] > MAX_ADDED_COLUMNS:
         return
     inputs = split.transform(frame)
     if split.final is not None:

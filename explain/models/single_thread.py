@@ -13,6 +13,9 @@ from typing import Any
 import numpy as np
 
 _STDERR = 2
+# scikit-learn computes pairwise distances in chunks of this many MiB, and holds several arrays of that size at once.
+# Its own default is 1,024.
+WORKING_MEMORY = 16
 
 
 class _ThreadState(threading.local):
@@ -76,15 +79,18 @@ def on_one_thread() -> Iterator[None]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Like `on_one_thread`, and this thread's warnings are dropped too."""
+    """Like `on_one_thread`, and this thread's warnings are dropped, and its pairwise distances come in small chunks."""
+    import sklearn
+
     # The filter must come first, and other code may have added filters before it.
     first_category = warnings.filters[0][2] if warnings.filters else None
     if first_category is not _ModelWarning:
         warnings.simplefilter("ignore", _ModelWarning)
+    working_memory = min(sklearn.get_config()["working_memory"], WORKING_MEMORY)
     was_quiet = _thread.is_quiet
     _thread.is_quiet = True
     try:
-        with on_one_thread(), np.errstate(all="ignore"):
+        with on_one_thread(), np.errstate(all="ignore"), sklearn.config_context(working_memory=working_memory):
             yield
     finally:
         _thread.is_quiet = was_quiet

@@ -66,7 +66,7 @@ def test_a_booster_behind_a_mixing_step_gives_its_own_margins(booster, raw):
 
 
 def test_so_does_a_model_too_wide_for_the_engines(monkeypatch):
-    monkeypatch.setattr(selection, "MAX_COLUMNS", 0)
+    monkeypatch.setattr(selection, "MAX_ADDED_COLUMNS", -1)
     model = fit(LogisticRegression(), 2)
     found = Explainer(model, FAR).run(Shap(rows=ROWS)).models[0]
     assert found.engine == "predict"
