@@ -39,3 +39,17 @@ class InputFolder:
     def holding(self, names: Sequence[str]) -> AbstractContextManager[None]:
         """Within this block, the folder has these files. A subclass may have to fetch them."""
         return nullcontext()
+
+    def collecting(self, child_id: int) -> AbstractContextManager[None]:
+        """After this block, a subclass stores the files that a child left in its outbox. A failure discards them."""
+        return nullcontext()
+
+
+def staging_of(folder: Path) -> Path:
+    """Where files are written before they are moved into an input folder."""
+    return folder.with_name("staging")
+
+
+def outbox_of(folder: Path, child_id: int) -> Path:
+    """Where the child with this process id writes the files that are to be stored. It has no access to a store."""
+    return staging_of(folder) / f"child-{child_id}"

@@ -72,6 +72,10 @@ class Child:
         self.recent_keys = RecentKeys()
 
     @property
+    def id(self) -> int:
+        return self._process.pid
+
+    @property
     def alive(self) -> bool:
         return self._process.poll() is None
 

@@ -101,11 +101,12 @@ class Supervisor:
 
     def _run_once(self, release: str, task: Task[object], check: Check) -> object:
         child = self._ready_child(release, check)
-        child.send(pickle.dumps(task.call, pickle.HIGHEST_PROTOCOL))
-        answer, error = pickle.loads(self._await_reply(release, check))
-        child.last_used = time.monotonic()
-        if error is not None:
-            raise error
+        with self._inputs.collecting(child.id):
+            child.send(pickle.dumps(task.call, pickle.HIGHEST_PROTOCOL))
+            answer, error = pickle.loads(self._await_reply(release, check))
+            child.last_used = time.monotonic()
+            if error is not None:
+                raise error
         child.recent_keys.add(task.cache_keys)
         return answer
 

@@ -1,4 +1,4 @@
-"""The uploads' files. Each is named by a hash of its content, and so never changes."""
+"""The files of uploads and large results. Each is named by a hash of its content, and so never changes."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from service.execution.inputs import InputFolder
+from service.execution.inputs import InputFolder, outbox_of, staging_of
 
 
 class Files(InputFolder):
@@ -15,7 +15,7 @@ class Files(InputFolder):
 
     def __init__(self, data_dir: Path, folder: str = "files") -> None:
         super().__init__(data_dir / folder)
-        self._staging = data_dir / "staging"
+        self._staging = staging_of(self.folder)
         shutil.rmtree(self._staging, ignore_errors=True)  # whatever a crash left half written
         self._staging.mkdir(mode=0o700, parents=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -30,6 +30,20 @@ class Files(InputFolder):
     def put(self, staged: Path, name: str) -> None:
         """Move a staged file in. It appears whole or not at all, and is on disk when this returns."""
         move_atomically(staged, self.folder / name)
+
+    @contextmanager
+    def collecting(self, child_id: int) -> Iterator[None]:
+        outbox = outbox_of(self.folder, child_id)
+        try:
+            yield
+            for path in list(outbox.glob("*")):
+                self.put(path, path.name)
+        finally:
+            shutil.rmtree(outbox, ignore_errors=True)
+
+    def names(self, prefix: str) -> list[str]:
+        """Of the stored files, those that begin with this."""
+        return [path.name for path in self.folder.iterdir() if path.name.startswith(prefix)]
 
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)

@@ -61,7 +61,9 @@ results = sa.Table(
     "results",
     metadata,
     sa.Column("job_id", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("json", sa.LargeBinary, nullable=False),
+    sa.Column("json", sa.LargeBinary, nullable=False),  # empty for a large result, which is in these two files
+    sa.Column("json_file", sa.Text),
+    sa.Column("outline_file", sa.Text),
 )
 
 api_keys = sa.Table(

@@ -22,3 +22,5 @@ def upgrade() -> None:
         sa.Column("revoked_at", sa.Double),
         sqlite_autoincrement=True,
     )
+    op.add_column("results", sa.Column("json_file", sa.Text))
+    op.add_column("results", sa.Column("outline_file", sa.Text))
