@@ -53,7 +53,7 @@ class PartRunner:
 
 
 def execute(
-    method: Method[R],
+    method: "Method[R]",  # quoted, since Pydantic would parse the source from here to find docstrings
     study: Study,
     inputs: InputFiles,
     workers: Workers,
