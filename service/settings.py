@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import psutil
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from explain.tables.reading import Limits
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MB = 2**20
 MIN_DEFAULT_WORKER_MEMORY = 1024 * MB
+DEFAULT_SHUTDOWN_DELAY = 5.0
 CGROUP_MEMORY_FILES = [Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
 
 
@@ -85,7 +86,9 @@ class Settings(BaseSettings):
     job_timeout: PositiveFloat = 3600
     upload_timeout: PositiveFloat = 600
     view_timeout: PositiveFloat = 120
+    body_timeout: PositiveFloat = 60
     drain_timeout: float = Field(7, ge=0)
+    shutdown_delay: float | None = Field(None, ge=0)
     max_running_jobs: PositiveInt = 16
     max_queued_jobs: PositiveInt = 1000
 
@@ -97,6 +100,14 @@ class Settings(BaseSettings):
 
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        """For a Service called `explain`, Kubernetes sets EXPLAIN_PORT=tcp://10.0.0.1:80 in the namespace's pods."""
+        if isinstance(port, str) and port.startswith(("tcp://", "udp://", "sctp://")):
+            raise PydanticUseDefault
+        return port
 
     @field_validator("data_dir")
     @classmethod
@@ -111,6 +122,13 @@ class Settings(BaseSettings):
         if url and not info.data.get("storage_url"):
             raise PydanticCustomError("cluster", "A cluster shares its files, so set EXPLAIN_STORAGE_URL as well")
         return url
+
+    @property
+    def shutdown_delay_seconds(self) -> float:
+        """How long a server goes on answering after SIGTERM, even if it is idle."""
+        if self.shutdown_delay is None:
+            return min(DEFAULT_SHUTDOWN_DELAY, self.drain_timeout)
+        return self.shutdown_delay
 
     @property
     def cache_bytes(self) -> int:
