@@ -1,4 +1,4 @@
-"""The REST API's models, datasets and jobs. The server writes these classes, and the client reads them."""
+"""The REST API's models, datasets, jobs and keys. The server writes these classes, and the client reads them."""
 
 from datetime import datetime
 from functools import cached_property
@@ -24,6 +24,7 @@ TABLE_ID_FIELDS = {DATASET: "dataset_id"}
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+KeyScope = Literal["explain", "metrics", "read", "write", "admin"]
 Item = TypeVar("Item")
 
 
@@ -112,6 +113,29 @@ class JobLifecycle(Value):
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+class KeyRequest(Value):
+    """A named API key to make."""
+
+    name: str = Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$", examples=["dashboard"])
+    """Who or what will use it. The log shows this."""
+    scope: KeyScope
+    """What it may do. `read` includes `metrics`, `write` includes `read` and `explain`, and `admin` adds the keys."""
+
+
+class ApiKey(KeyRequest):
+    """A key, without its secret text."""
+
+    id: str
+    created_at: datetime
+
+
+class NewApiKey(ApiKey):
+    """A key that has just been made."""
+
+    key: str = Field(repr=False)
+    """Send this as `Authorization: Bearer KEY`. It cannot be shown again."""
 
 
 class Page(Value, Generic[Item]):

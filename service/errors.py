@@ -24,6 +24,10 @@ class NotFound(ExplainError):
     code = "not-found"
 
 
+class RequestTimeout(ExplainError):
+    code = "request-timeout"
+
+
 class Conflict(ExplainError):
     code = "conflict"
 

@@ -17,6 +17,7 @@ from service.storage.catalog import Catalog
 from service.storage.data_dir import lock_data_dir
 from service.storage.database import Database
 from service.storage.files import Files
+from service.storage.keys import KeyStore
 from service.storage.queue import Queue
 from service.storage.shared import STORE_CHECK_SECONDS, SharedFiles
 from service.uploads.intake import Uploads
@@ -38,6 +39,7 @@ class Service:
         self.files = self._shared_files or Files(settings.data_dir)
         self.catalog = Catalog(self._database, self.files, owner)
         self.queue = Queue(self._database, owner, settings.max_queued_jobs)
+        self.keys = KeyStore(self._database, owner, has_operator_key=bool(settings.api_key))
 
         runtimes = Runtimes(settings.runtimes_dir)
         self._pool = Pool(settings.workers, self.files, runtimes, settings.worker_memory)

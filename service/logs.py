@@ -11,16 +11,18 @@ from service.errors import trace_of
 from service.settings import Settings
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+trace_id: ContextVar[str | None] = ContextVar("trace_id", default=None)
 
 # What a record has without any `extra`. The last is added by uvicorn.
 _STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
 def _details(record: logging.LogRecord) -> dict[str, object]:
-    """What is logged beside the message: the record's `extra`, the request's id and any traceback."""
+    """What is logged beside the message: the record's `extra`, the request's ids and any traceback."""
     details = {name: value for name, value in vars(record).items() if name not in _STANDARD_ATTRIBUTES}
-    if request_id.get():
-        details["request_id"] = request_id.get()
+    for variable in (request_id, trace_id):
+        if variable.get():
+            details[variable.name] = variable.get()
     if record.exc_info and record.exc_info[1]:
         details["trace"] = trace_of(record.exc_info[1])
     return details

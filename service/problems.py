@@ -19,6 +19,7 @@ STATUSES = {
     "forbidden": 403,
     "not-found": 404,
     "method-not-allowed": 405,
+    "request-timeout": 408,
     "conflict": 409,
     "too-large": 413,
     "unsupported-media-type": 415,

@@ -15,7 +15,7 @@ import pandas as pd
 
 from explain.client.bodies import Models, form_fields, id_of, job_body, named_roles, without_arrays
 from explain.client.local_predictions import few_rows, known_cases
-from explain.client.resources import Dataset, Job, Resource, StoredModel, parse
+from explain.client.resources import ApiKey, Dataset, Job, NewApiKey, Resource, StoredModel, parse
 from explain.client.transport import ServiceError, Transport, error_of
 from explain.core.method import Method
 from explain.core.result import Result
@@ -26,7 +26,7 @@ from explain.models.live import HintedCode
 from explain.models.model import Model
 from explain.paths import refuse_folder
 from explain.progress import progress_bar
-from explain.resources import Page
+from explain.resources import KeyScope, Page
 from explain.tables.formats.parquet import write_parquet
 from explain.tables.frames import as_frame, as_pandas
 from explain.tables.table import Table
@@ -39,7 +39,12 @@ CONNECT_TIMEOUT_SECONDS = 10
 # How long each request waits for a job to end, and so how often the progress bar moves.
 POLL_SECONDS = 0.5
 
-COLLECTIONS: dict[type[Resource], str] = {StoredModel: "v1/models", Dataset: "v1/datasets", Job: "v1/jobs"}
+COLLECTIONS: dict[type[Resource], str] = {
+    StoredModel: "v1/models",
+    Dataset: "v1/datasets",
+    Job: "v1/jobs",
+    ApiKey: "v1/keys",
+}
 
 
 class Client:
@@ -214,6 +219,21 @@ class Client:
 
     def delete_job(self, job: Job[Result] | str) -> None:
         self._send("DELETE", _path(Job, job))
+
+    def create_key(self, name: str, scope: KeyScope) -> NewApiKey:
+        """Make a named API key. Keep the result's `key`, which cannot be shown again.
+
+        `scope` is `explain`, `metrics`, `read`, `write` or `admin`. This client's own key must be an admin's.
+        """
+        return parse(NewApiKey, self._send("POST", COLLECTIONS[ApiKey], json={"name": name, "scope": scope}).content)
+
+    def list_keys(self) -> Iterator[ApiKey]:
+        """Newest first, without their secret texts."""
+        return self._list(ApiKey)
+
+    def revoke_key(self, key: ApiKey | str) -> None:
+        """Revoke a key, given as itself or by its id. When this returns, no replica accepts it."""
+        self._send("DELETE", _path(ApiKey, key))
 
     def _poll_until_ended(self, path: str, timeout: float) -> Job[Result]:
         deadline = time.monotonic() + timeout

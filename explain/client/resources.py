@@ -35,7 +35,7 @@ class Resource(Value):
         return hash(self.id)
 
     def __repr_args__(self) -> Iterator[tuple[str, object]]:
-        return ((field, value) for field, value in self if field in ("id", "name", "status"))
+        return ((field, value) for field, value in self if field in ("id", "name", "status", "scope"))
 
 
 class StoredModel(Resource, resources.StoredModel):
@@ -52,6 +52,14 @@ class Dataset(Resource, resources.Dataset):
     """A few of the user's rows, indexed by position, if this came from uploading a frame."""
     _local_index: pd.Index | None = PrivateAttr(None)
     """That frame's index, if it was one of pandas."""
+
+
+class ApiKey(Resource, resources.ApiKey):
+    """A named key, without its secret text."""
+
+
+class NewApiKey(ApiKey, resources.NewApiKey):
+    """A key that has just been made. `key` is its secret text, which cannot be fetched again."""
 
 
 class Job(Resource, resources.JobRequest, resources.JobLifecycle, Generic[Result_co]):

@@ -12,7 +12,7 @@ import httpx
 
 from explain.errors import ExplainError
 
-RETRIED_STATUSES = (429, 502, 503, 504)
+RETRIED_STATUSES = (408, 429, 502, 503, 504)
 FIRST_PAUSE_SECONDS = 0.25
 MAX_PAUSE_SECONDS = 60.0
 # Each pause is shortened by up to this share at random, so that many clients do not retry in step.

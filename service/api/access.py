@@ -1,26 +1,46 @@
-"""Who may use the server: whoever has the API key or, where there is no key, programs on this machine."""
+"""Who may use the server: whoever has an API key or, where there is no key, programs on this machine."""
 
 import re
-import secrets
 from base64 import b64decode
 
 from starlette.datastructures import Headers
 
+from explain.resources import ApiKey
+from service.api.keyring import Keyring
 from service.errors import Forbidden, Unauthorized
 from service.settings import Settings, is_loopback
 
+PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
-def check_access(headers: Headers, settings: Settings, key: str | None) -> None:
-    """Raise `Unauthorized` or `Forbidden` unless a request with these headers is allowed."""
-    if key is None:
+
+async def authenticate(headers: Headers, path: str, settings: Settings, keyring: Keyring) -> ApiKey | None:
+    """The request's key, or None on a server that asks for none. Raises `Unauthorized` or `Forbidden`."""
+    if not keyring.is_required:
+        _check_not_forwarded(headers, settings)
         _check_host(headers, settings)
         _check_origin(headers, settings)
-        return
-    if not secrets.compare_digest(_sent_key(headers), key.encode()):
-        raise Unauthorized("Send the API key as `Authorization: Bearer KEY`. `explain key` prints it.")
+        return None
+    secret = _sent_key(headers)
+    # Metrics matter most while the database is down.
+    key = await keyring.find(secret, may_be_stale=path == "/metrics") if secret else None
+    if key is None:
+        raise Unauthorized(
+            "The API key is missing, wrong or revoked. Send one as `Authorization: Bearer KEY`. "
+            "`explain key` prints the server's own."
+        )
     # Another site's page cannot know a bearer key, but a browser sends a remembered password for any page.
     if not headers["authorization"].lower().startswith("bearer "):
         _check_origin(headers, settings)
+    return key
+
+
+def _check_not_forwarded(headers: Headers, settings: Settings) -> None:
+    """A proxy or a tunnel opens a loopback server to others, and may replace `Host` with a loopback name."""
+    if not settings.allowed_hosts and any(name in headers for name in PROXY_HEADERS):
+        raise Forbidden(
+            "Without a key, this server refuses requests that come through a proxy. Set EXPLAIN_API_KEY. "
+            "If the proxy checks who may pass, name its host in EXPLAIN_ALLOWED_HOSTS instead."
+        )
 
 
 def _check_host(headers: Headers, settings: Settings) -> None:

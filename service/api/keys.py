@@ -1,4 +1,4 @@
-"""The API key: the operator's own, or one that the service makes and keeps."""
+"""The key that a server starts with: the operator's own, or one that the server makes and keeps."""
 
 import os
 import secrets
@@ -11,9 +11,18 @@ from service.errors import CannotStart
 from service.settings import Settings, is_loopback
 
 
-def required_key(settings: Settings) -> str | None:
-    """The key that requests must carry. Only a loopback server on which none is set goes without."""
-    if settings.api_key is None and is_loopback(settings.host):
+def new_key() -> str:
+    """Its prefix lets people and secret scanners recognize it, and keeps it from beginning like a command's flag."""
+    return f"explain_{secrets.token_urlsafe(32)}"
+
+
+def key_file(settings: Settings) -> Path:
+    return settings.data_dir / "api-key"
+
+
+def required_key(settings: Settings, *, has_named_keys: bool = False) -> str | None:
+    """The server's admin key. Only a loopback server for which no key has been set or made goes without."""
+    if settings.api_key is None and is_loopback(settings.host) and not has_named_keys:
         return None
     return current_key(settings)
 
@@ -32,7 +41,7 @@ def current_key(settings: Settings) -> str:
         if not key:
             raise CannotStart("EXPLAIN_API_KEY is blank. Set it to a long random text, or unset it.")
         return key
-    path = settings.data_dir / "api-key"
+    path = key_file(settings)
     if not path.exists():
         _write_new_key(path)
     key = path.read_text().strip()
@@ -45,6 +54,6 @@ def _write_new_key(path: Path) -> None:
     """A hard link makes the file appear whole or not at all. If two processes race, the first one's key stays."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-        print(secrets.token_urlsafe(32), file=draft, flush=True)
+        print(new_key(), file=draft, flush=True)
         os.fsync(draft.fileno())
         path.hardlink_to(draft.name)

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from explain.resources import JobRequest
+from explain.resources import JobRequest, KeyRequest
 from service.api.problems import PROBLEM_MEDIA_TYPE
 from service.schemas import NameForm, Records
 
@@ -16,7 +16,7 @@ Responses = dict[int | str, dict[str, Any]]
 
 # The same class is described twice, since a default may be left out of a request but is always in a response.
 INPUT_REFERENCE = "#/components/schemas/{model}Input"
-JSON_BODIES: list[type[BaseModel]] = [JobRequest, Records]
+JSON_BODIES: list[type[BaseModel]] = [JobRequest, KeyRequest, Records]
 
 
 def problem_responses(*statuses: int) -> Responses:

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from service.errors import InternalError, Unauthorized, as_explain_error
+from service.errors import InternalError, RequestTimeout, Unauthorized, as_explain_error
 from service.problems import STATUSES, InvalidFields, Problem
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,8 @@ def error_response(error: Exception, request_headers: Headers) -> Response:
     if isinstance(cause, Unauthorized):
         from_browser = "text/html" in request_headers.get("accept", "")
         response.headers["WWW-Authenticate"] = 'Basic realm="explain"' if from_browser else "Bearer"
+    if isinstance(cause, RequestTimeout):
+        response.headers["Connection"] = "close"
     return response
 
 

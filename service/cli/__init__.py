@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from explain.errors import ExplainError, InvalidRequest
-from service.cli import cluster, files, methods, server
+from service.cli import cluster, files, keys, methods, server
 
 EXIT_FAILED = 1
 EXIT_BAD_USAGE = 2
@@ -44,6 +44,6 @@ def _run(arguments: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="explain", description="Explain tabular machine-learning models.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (methods, server, cluster, files):
+    for module in (methods, server, keys, cluster, files):
         module.add_commands(commands)
     return parser

@@ -55,11 +55,12 @@ class JobManager:
             periodic.repeat(self._follow_replicas, POLL_SECONDS)
 
     def drain(self) -> None:
-        """Start no more jobs, give the running ones time to end, and then let every waiting request answer."""
-        try:
-            self._dispatcher.drain(self._drain_seconds)
-        finally:
-            self._waiters.close()
+        """Start no more jobs, and give the running ones time to end."""
+        self._dispatcher.drain(self._drain_seconds)
+
+    def end_waits(self) -> None:
+        """Let every request that waits for a job answer, now and from now on."""
+        self._waiters.close()
 
     async def submit(self, body: bytes, idempotency_key: str | None, seconds: float) -> JobRecord:
         """Queue the request in a JSON body. Returns the job as soon as it has ended, or after `seconds`."""

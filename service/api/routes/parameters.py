@@ -1,12 +1,12 @@
 """The parameters that routes share. Dependencies are async, since FastAPI would run any other on a thread."""
 
-import re
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from explain.resources import ID_PATTERN
+from service.api.headers import preferred_wait
 from service.instance import Service
 from service.schemas import Name
 
@@ -19,6 +19,7 @@ async def _service(request: Request) -> Service:
 
 
 async def _wait_seconds(
+    request: Request,
     prefer: Annotated[
         str,
         Header(
@@ -27,9 +28,8 @@ async def _wait_seconds(
         ),
     ] = "",
 ) -> float:
-    """How long the client will wait for a job, from the header `Prefer` (RFC 7240)."""
-    match = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer, re.IGNORECASE)
-    return min(float(match[1]), MAX_WAIT_SECONDS) if match else 0
+    """How long the client will wait for a job. `prefer` holds only one line, and is there for the OpenAPI document."""
+    return min(preferred_wait(request.headers), MAX_WAIT_SECONDS)
 
 
 RunningService = Annotated[Service, Depends(_service)]
