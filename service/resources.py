@@ -1,5 +1,9 @@
 """The bodies of requests and responses that only the server needs. `explain.resources` has those of the client too."""
 
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
 from explain.core.reproduction import KnownCases
 from explain.methods import AnyResult
 from explain.models.hints import ModelHints
@@ -9,6 +13,16 @@ from service.problems import Problem
 
 class ModelForm(KnownCases, ModelHints):
     """The fields beside an uploaded model."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest_single_prediction(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """With a field for each record, a classifier's prediction for a single record looks like the whole list."""
+        predictions = fields.get("predictions", [])
+        is_flat = not any(isinstance(prediction, list) for prediction in predictions)
+        if len(fields.get("records", [])) == 1 and len(predictions) > 1 and is_flat:
+            return fields | {"predictions": [predictions]}
+        return fields
 
     @property
     def hints(self) -> ModelHints:
@@ -34,3 +48,13 @@ class Job(JobSummary):
     """A request with its defaults filled in, and what came of it."""
 
     result: AnyResult | None
+
+
+class Chart(BaseModel):
+    """A Vega-Lite specification, with its data inside. `$schema` describes its other keys."""
+
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+    json_schema: str = Field(alias="$schema")
+    description: str
+    """The titles of its figures."""

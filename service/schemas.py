@@ -17,6 +17,7 @@ from service.errors import MalformedRequest
 from service.problems import InvalidFields
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
+JsonSchema = dict[str, Any]
 
 MAX_NAME_LENGTH = 200
 
@@ -34,7 +35,7 @@ class Records(Value):
     """A table as JSON."""
 
     name: Name = "records"
-    records: list[dict[str, Cell]] = Field(fail_fast=True, examples=[[{"area": 54, "district": "Harbour"}]])
+    records: list[dict[str, Cell]] = Field(fail_fast=True)
     """One object for each row."""
 
 
@@ -51,21 +52,30 @@ def parse_json(schema: type[Parsed], body: bytes) -> Parsed:
 
 def parse_form(schema: type[Parsed], fields: Mapping[str, list[str]]) -> Parsed:
     """A list is given as a repeated field or as JSON, and an object as JSON. An empty field counts as left out."""
-    json_types = _json_types(schema)
-    sent = {name: _form_value(name, texts, json_types.get(name)) for name, texts in fields.items() if texts != [""]}
+    properties = _properties(schema)
+    sent = {name: _form_value(name, texts, properties.get(name, {})) for name, texts in fields.items() if texts != [""]}
     try:
         return schema.model_validate(sent)
     except ValidationError as error:
         raise InvalidFields.of(error.errors(), sent) from None
 
 
-def _form_value(name: str, texts: list[str], json_type: str | None) -> Any:
-    if json_type == "array":
-        is_json = len(texts) == 1 and texts[0].lstrip().startswith("[")
-        return _json_value(name, texts[0]) if is_json else texts
+def _form_value(name: str, texts: list[str], field: JsonSchema) -> Any:
+    first = _members(field)[0]
+    if first.get("type") == "array":
+        return _form_list(name, texts, first["items"])
     if len(texts) > 1:
         raise InvalidRequest(f"The field {name!r} is given {len(texts)} times. Give it once.", name)
-    return _json_value(name, texts[0]) if json_type == "object" else texts[0]
+    return _json_value(name, texts[0]) if first.get("type") == "object" else texts[0]
+
+
+def _form_list(name: str, texts: list[str], item: JsonSchema) -> Any:
+    """The whole list as JSON, or a field for each item. Items that cannot be text are JSON."""
+    if len(texts) == 1 and texts[0].lstrip().startswith("["):
+        return _json_value(name, texts[0])
+    if any(member.get("type") == "string" for member in _members(item)):
+        return texts
+    return [_json_value(name, text) for text in texts]
 
 
 def _json_value(name: str, text: str) -> Any:
@@ -75,8 +85,13 @@ def _json_value(name: str, text: str) -> Any:
         raise InvalidRequest(f"The field {name!r} is not valid JSON: {error}.", name) from None
 
 
+def _members(schema: JsonSchema) -> list[JsonSchema]:
+    """The members of a union, or else the schema itself."""
+    members: list[JsonSchema] = schema.get("anyOf", [schema])
+    return members
+
+
 @cache
-def _json_types(schema: type[BaseModel]) -> dict[str, str | None]:
-    """Each field's type in JSON Schema, such as `array`. Of a union, it is the first member's."""
-    properties = schema.model_json_schema()["properties"]
-    return {name: field.get("anyOf", [field])[0].get("type") for name, field in properties.items()}
+def _properties(schema: type[BaseModel]) -> dict[str, JsonSchema]:
+    properties: dict[str, JsonSchema] = schema.model_json_schema()["properties"]
+    return properties

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from explain.plotting.selection import ChartSelection
 from explain.values import Value
@@ -14,6 +14,7 @@ from service.api.routes.parameters import PathId, RunningService
 from service.instance import Service
 from service.jobs import result_formats
 from service.jobs.renderer import Render
+from service.resources import Chart
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["Results"], default_response_class=Response)
 
@@ -34,12 +35,13 @@ class ChartQuery(Value):
     """The class to draw, or `expected_rank`."""
 
 
-def _responses(*media_types: str) -> Responses:
+def _responses(*media_types: str, model: type[BaseModel] | None = None) -> Responses:
+    """`model` describes the answer that is JSON."""
     content: dict[str, object] = {media_type: {} for media_type in media_types}
-    return {200: {"content": content}, **problem_responses(404, 409)}
+    return {200: {"content": content, "model": model}, **problem_responses(404, 409)}
 
 
-@router.get("/chart", responses=_responses(*CHART_MEDIA_TYPES.values()))
+@router.get("/chart", responses=_responses(*CHART_MEDIA_TYPES.values(), model=Chart))
 async def get_chart(service: RunningService, job_id: PathId, query: Annotated[ChartQuery, Query()]) -> Response:
     """The result's chart."""
     selection = ChartSelection(features=query.features or None, models=query.models or None, output=query.output)
