@@ -1,6 +1,8 @@
 """One column of a table, as it is stored in Arrow arrays, and its conversion to pandas."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -124,6 +126,11 @@ class Column:
             distinct = distinct.sort()
         levels = self._periods(distinct) if self.is_period else to_series(distinct)
         return [str(level) for level in levels]
+
+
+def table_hash(names: Sequence[str], digests: Sequence[bytes]) -> str:
+    """The hash of a table whose columns have these names and digests."""
+    return hashlib.sha256(json.dumps(list(names)).encode() + b"".join(digests)).hexdigest()
 
 
 def to_series(array: pa.Array) -> pd.Series:

@@ -1,7 +1,5 @@
-"""`Table`, which every file and DataFrame is read into, and the Arrow file in which it is saved."""
+"""`Table`, which every file and DataFrame is read into."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,17 +11,20 @@ import pyarrow as pa
 
 from explain.errors import InvalidRequest, UnreadableTable, listed, suggestion
 from explain.tables.cells import CellFormat
-from explain.tables.column import ARRAY_NAMES, Column
+from explain.tables.checked_file import CheckedFile
+from explain.tables.column import Column, table_hash
 from explain.tables.frames import column_name
 from explain.tables.info import ColumnInfo, TableInfo
 from explain.tables.records import column_from_records, record_keys
+from explain.tables.saved import SavedTable, save_table
 from explain.tables.series import from_series
 
 
 class Table:
     """Named columns of equal length. A table never changes, so threads may share it."""
 
-    def __init__(self, info: TableInfo, column_at: Callable[[int], Column]) -> None:
+    def __init__(self, info: TableInfo, column_at: Callable[[int], Column], file: CheckedFile | None = None) -> None:
+        self._file = file
         self._info = info
         self._column_at = column_at
         self._positions = {name: position for position, name in enumerate(info.names)}
@@ -45,8 +46,7 @@ class Table:
         n_rows = len(columns[0])
         if n_rows == 0:
             raise UnreadableTable(f"The table has the columns {listed(names)}, but no rows.")
-        digest = hashlib.sha256(json.dumps(list(names)).encode() + b"".join(digests)).hexdigest()
-        return cls(TableInfo(n_rows=n_rows, columns=list(infos), hash=digest), columns.__getitem__)
+        return cls(TableInfo(n_rows=n_rows, columns=list(infos), hash=table_hash(names, digests)), columns.__getitem__)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
@@ -64,42 +64,22 @@ class Table:
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
-        """Memory-map a file that `save` wrote. A column is read from disk only when it is used."""
-        with pa.memory_map(str(path)) as source:
-            batch = pa.ipc.open_file(source).get_batch(0)
-        metadata = batch.schema.metadata
-        dtypes = json.loads(metadata[b"dtypes"])
-        fields = set(batch.schema.names)
-
-        def column_at(position: int) -> Column:
-            arrays = {}
-            for name in ARRAY_NAMES:
-                field = _field_name(position, name)
-                if field in fields:
-                    arrays[name] = batch[field].values
-            return Column(**arrays, dtype=dtypes[position])
-
-        return cls(TableInfo.model_validate_json(metadata[b"info"]), column_at)
+        """Check and open a file that `save` wrote. A column takes memory only while it is used."""
+        saved = SavedTable(Path(path))
+        return cls(saved.info, saved.column_at, saved.file)
 
     def save(self, path: Path | str) -> None:
-        """Write the table as an Arrow file.
-
-        A column's arrays differ in length, so the file has a single row, in which each array is one list.
-        """
-        columns = [self._column_at(position) for position in self._positions.values()]
-        lists = {}
-        for position, column in enumerate(columns):
-            for name, array in column.arrays.items():
-                lists[_field_name(position, name)] = pa.LargeListArray.from_arrays([0, len(array)], array)
-        metadata = {"info": self.info.model_dump_json(), "dtypes": json.dumps([column.dtype for column in columns])}
-        batch = pa.record_batch(lists, metadata=metadata)
-        with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, batch.schema) as writer:
-            writer.write_batch(batch)
+        save_table(Path(path), self.info, [self._column_at(position) for position in self._positions.values()])
 
     @property
     def info(self) -> TableInfo:
         """The number of rows, and each column's name, type and count of missing values."""
         return self._info
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether reading a column has failed because the table's file changed after it was opened."""
+        return self._file is not None and self._file.has_changed
 
     def column(self, name: str) -> pd.Series:
         """A column's values. Their type comes from the contents alone, not from any model."""
@@ -120,11 +100,6 @@ class Table:
         if name not in self._positions:
             raise InvalidRequest(f"The table has no column {name!r}. {suggestion(name, self._positions)}")
         return self._column_at(self._positions[name])
-
-
-def _field_name(position: int, array_name: str) -> str:
-    """What a saved table calls one array of the column at `position`."""
-    return f"{position}.{array_name}"
 
 
 def check_names(names: Sequence[str]) -> None:

@@ -51,10 +51,16 @@ class WorkerCache:
 
     def evict_deleted_files(self) -> None:
         """Drop what came from a file that has been deleted, since an open table holds on to its disk space."""
-        stale = [key for key, entry in self._entries.items() if not self._all_exist(entry.files)]
-        for key in stale:
+        self._drop([key for key, entry in self._entries.items() if not self._all_exist(entry.files)])
+
+    def evict_file(self, file: str) -> None:
+        """Drop all that came from this file."""
+        self._drop([key for key, entry in self._entries.items() if file in entry.files])
+
+    def _drop(self, keys: list[str]) -> None:
+        for key in keys:
             del self._entries[key]
-        if stale:
+        if keys:
             gc.collect()
 
     def _all_exist(self, files: Iterable[str]) -> bool:

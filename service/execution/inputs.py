@@ -1,7 +1,7 @@
 """References to the files of a study's models and tables.
 
 A reference is a file's name in the workers' `InputFolder`. For workers on this machine, it may be an absolute path.
-Children cache what they load under that name, so a file must not change while they run.
+Children cache what they load under that name, so a name must always stand for the same content.
 """
 
 from collections.abc import Mapping, Sequence
@@ -39,6 +39,9 @@ class InputFolder:
     def holding(self, names: Sequence[str]) -> AbstractContextManager[None]:
         """Within this block, the folder has these files. A subclass may have to fetch them."""
         return nullcontext()
+
+    def fetch_again(self, name: str) -> None:
+        """Replace a file that was found damaged, if this folder holds only copies."""
 
     def collecting(self, child_id: int) -> AbstractContextManager[None]:
         """After this block, a subclass stores the files that a child left in its outbox. A failure discards them."""

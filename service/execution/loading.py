@@ -22,9 +22,11 @@ from explain.core.study import DATASET
 from explain.core.workspace import Workspace
 from explain.models.hints import ModelHints
 from explain.models.info import ModelInfo
+from explain.tables.checked_file import DamagedTable
 from explain.tables.table import Table
 from service.execution.cache import WorkerCache
 from service.execution.inputs import ModelFile
+from service.execution.integrity import DamagedFile, is_hash, require_intact
 from service.execution.tasks import Answer, CacheKeys, Task
 
 if TYPE_CHECKING:
@@ -73,13 +75,24 @@ class PartContext:
 
     def _run(self, work: Work[Answer], cache: WorkerCache) -> Answer:
         # Everything is looked up even if the workspace is cached, which marks all of it as recently used.
-        tables = {name: _table(file, cache) for name, file in self.table_files.items()}
+        saved = {file: _table(file, cache) for file in self.table_files.values()}
+        tables = {name: saved[file] for name, file in self.table_files.items()}
+        try:
+            return work(self._workspace(tables, cache))
+        finally:
+            # Asked here, since a method may catch the error of a read, and go on without that column.
+            for file, table in saved.items():
+                if table.is_damaged:
+                    cache.evict_file(file)
+                    raise DamagedFile.of(file)
+
+    def _workspace(self, tables: dict[str, Table], cache: WorkerCache) -> Workspace:
         binder = self._binder(tables[DATASET], cache)
 
         def new_workspace() -> Workspace:
             return Workspace(tables, Roles.model_validate_json(self.roles_json), binder)
 
-        return work(cache.get(self._workspace_key, self._files, new_workspace))
+        return cache.get(self._workspace_key, self._files, new_workspace)
 
     def _binder(self, dataset: Table, cache: WorkerCache) -> Binder | None:
         if self.model_file is None:
@@ -107,13 +120,24 @@ def _inspect(path: Path, file: str, hints_json: str, cases: KnownCases | None, c
 
 
 def _table(file: str, cache: WorkerCache) -> Table:
-    return cache.get(f"table {file}", (file,), lambda: Table.open(cache.folder / file))
+    def open_table() -> Table:
+        try:
+            table = Table.open(cache.folder / file)
+        except (DamagedTable, OSError):
+            raise DamagedFile.of(file) from None
+        if is_hash(file) and table.info.hash != file:
+            raise DamagedFile.of(file)
+        return table
+
+    return cache.get(f"table {file}", (file,), open_table)
 
 
 def _model(path: Path, file: str, hints_json: str, cache: WorkerCache) -> "Model":
     def load() -> "Model":
         from explain.models.files.load import load_model  # here, since the server's process imports this module too
 
+        if is_hash(file):
+            require_intact(path, file)
         return load_model(path, ModelHints.model_validate_json(hints_json))
 
     return cache.get(_model_key(file, hints_json), (file,), load)

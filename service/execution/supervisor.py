@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from service.errors import OutOfMemory, Unavailable, WorkerCrashed
 from service.execution.inputs import InputFolder
+from service.execution.integrity import DamagedFile
 from service.execution.process import Child, ChildDied
 from service.execution.runtimes import Runtimes
 from service.execution.tasks import Task
@@ -76,7 +77,16 @@ class Supervisor:
     def run(self, task: Task[object], check: Check) -> object:
         """The task's answer, or its error raised."""
         with self._inputs.holding(task.files):
-            return self._run_with_retries(task, check)
+            not_fetched_again = set(task.files)
+            while True:
+                try:
+                    return self._run_with_retries(task, check)
+                except DamagedFile as error:
+                    # The damage may be in a local copy alone, or in an open file that an upload has since replaced.
+                    if error.file not in not_fetched_again:
+                        raise
+                    not_fetched_again.remove(error.file)
+                    self._inputs.fetch_again(error.file)
 
     def close(self) -> None:
         for release in list(self._children):

@@ -14,15 +14,20 @@ from weakref import WeakValueDictionary
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from service.errors import CannotStart, FileLost, StorageFull, StoreUnavailable, as_explain_error, cluster_extra
+from service.errors import CannotStart, StorageFull, StoreUnavailable, as_explain_error, cluster_extra
+from service.execution.integrity import DamagedFile
 from service.storage.files import Files, move_atomically
 
 STORE_CHECK_SECONDS = 5.0
 # An empty file. Finding it shows that the store answers, and is the right one.
 MARKER = ".explain"
 
-# s3fs tries each call five times itself, and another machine may have changed any listing.
-S3_OPTIONS = {"config_kwargs": {"retries": {"total_max_attempts": 1}}, "use_listings_cache": False}
+# Only botocore retries an answer such as 500 or 503. Another machine may have changed any listing.
+S3_OPTIONS = {"config_kwargs": {"retries": {"mode": "standard"}}, "use_listings_cache": False}
+# After a timeout or a broken download s3fs tries again as well, and the two counts multiply.
+S3FS_TRIES = 2
+# S3 makes a bucket here if no region is named, and refuses to be told so.
+DEFAULT_REGIONS = ("us-east-1", "aws-global")
 
 
 class SharedFiles(Files):
@@ -39,10 +44,13 @@ class SharedFiles(Files):
                 self._store, self._root = fsspec.url_to_fs(url, skip_instance_cache=True, **S3_OPTIONS)
         except ValueError:
             raise CannotStart("EXPLAIN_STORAGE_URL must look like s3://bucket/prefix or file:///path.") from None
+        self._is_s3 = "s3" in self._store.protocol
+        if self._is_s3:
+            self._store.retries = S3FS_TRIES
         self.reachable = True
         with _store_errors():
             if not self._has(MARKER):
-                self._store.makedirs(self._root, exist_ok=True)
+                self._make_root()
                 self._store.pipe_file(self._path(MARKER), b"")
 
     def put(self, staged: Path, name: str) -> None:
@@ -65,6 +73,10 @@ class SharedFiles(Files):
         finally:
             with self._lock:
                 self._in_use -= Counter(names)
+
+    def fetch_again(self, name: str) -> None:
+        with self._download_lock(name):
+            self._fetch(name)
 
     def remove(self, name: str) -> None:
         super().remove(name)
@@ -90,6 +102,12 @@ class SharedFiles(Files):
                     super().remove(name)
         self._evict()
 
+    def _make_root(self) -> None:
+        """Make the store's folder or bucket, unless it is there."""
+        region = self._store.s3.meta.region_name if self._is_s3 else None
+        with suppress(FileExistsError):
+            self._store.mkdir(self._root, region_name=None if region in DEFAULT_REGIONS else region)
+
     def _path(self, name: str) -> str:
         return f"{self._root.rstrip('/')}/{name}"
 
@@ -103,16 +121,21 @@ class SharedFiles(Files):
         """Raise if the marker is absent. Without this check, a disk that is not mounted looks like an empty store."""
         self._store.info(self._path(MARKER))
 
-    def _ensure_copy(self, name: str) -> None:
+    def _download_lock(self, name: str) -> threading.Lock:
         with self._lock:
-            download_lock = self._download_locks.setdefault(name, threading.Lock())
-        with download_lock:  # so that several tasks share one download
+            return self._download_locks.setdefault(name, threading.Lock())
+
+    def _ensure_copy(self, name: str) -> None:
+        with self._download_lock(name):  # so that several tasks share one download
             if (self.folder / name).exists():
                 _mark_used(self.folder / name)
-                return
-            with self.staging() as folder:
-                self._download(name, folder / name)
-                self._keep_copy(folder / name, name)
+            else:
+                self._fetch(name)
+
+    def _fetch(self, name: str) -> None:
+        with self.staging() as folder:
+            self._download(name, folder / name)
+            self._keep_copy(folder / name, name)
 
     def _download(self, name: str, destination: Path) -> None:
         with _store_errors(), suppress(FileNotFoundError):
@@ -120,10 +143,7 @@ class SharedFiles(Files):
             return
         with _store_errors():
             self._require_marker()
-        raise FileLost(
-            "A model's or dataset's file is not in the store. "
-            "Give every replica and worker the same EXPLAIN_STORAGE_URL, or upload it again."
-        )
+        raise DamagedFile.of(name, "Also check that every replica and worker has the same EXPLAIN_STORAGE_URL.")
 
     def _keep_copy(self, staged: Path, name: str) -> None:
         _mark_used(staged)
