@@ -97,20 +97,38 @@ services:
       start_period: 60s
     depends_on: *after-setup
 
-  s3:
+  # SeaweedFS opens a gRPC port that takes no password wherever it opens its S3 port. So it has no network at all, and
+  # `s3` passes requests to its socket.
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
     profiles: [cluster]
     restart: unless-stopped
-    networks: [private]
+    network_mode: none
     volumes: ["s3:/data"]
-    # Its other ports take no password, so only the S3 port listens beyond the container.
-    command: server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+    command: >-
+      server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
+      -s3 -s3.localSocket=/data/s3.sock -s3.port.iceberg=0
     environment: *store-keys
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s
       start_period: 60s
     depends_on: *after-setup
+
+  s3:
+    image: alpine/socat:1.8.0.3
+    profiles: [cluster]
+    init: true
+    restart: unless-stopped
+    networks: [private]
+    volumes: ["s3:/data:ro"]
+    command: ["TCP-LISTEN:8333,fork,reuseaddr,nodelay,backlog=128", "UNIX-CONNECT:/data/s3.sock"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      start_period: 60s
+    depends_on:
+      seaweedfs: {condition: service_healthy}
 
 networks:
   private:
