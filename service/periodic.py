@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 log = logging.getLogger(__name__)
 
-# The interval for removing what has been deleted or has expired.
-CLEAN_UP_SECONDS = 60.0
+# The interval for removing what has been deleted or has expired. It may take three such steps to reach every copy, and
+# the docs promise ten seconds.
+CLEAN_UP_SECONDS = 2.5
 
 
 class PeriodicCalls:

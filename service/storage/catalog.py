@@ -129,6 +129,9 @@ class Catalog:
 
     def _purge(self, condition: sa.ColumnElement[bool]) -> None:
         """Remove these rows, and those of their files that no other row has."""
+        with self._database.read() as connection:
+            if connection.scalar(sa.select(uploads.c.serial).where(condition).limit(1)) is None:
+                return  # as is usual, and then no replica need wait for the lock
         with self._database.exclusive() as connection:
             files = connection.scalars(uploads.delete().where(condition).returning(uploads.c.file)).all()
             still_used = connection.scalars(sa.select(uploads.c.file).where(uploads.c.file.in_(files)))

@@ -1,6 +1,5 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
-import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from service.errors import CannotStart, DatabaseUnavailable, StorageFull, cluster_extra
+from service.storage.sqlite import SqliteFile
 
 ADVISORY_LOCK = 0x6578706C  # any number that the replicas share
 POOL_SIZE = 8
@@ -26,16 +26,9 @@ POSTGRESQL_TIMEOUTS = {
     "keepalives_idle": "10",
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
-    "options": "-c idle_in_transaction_session_timeout=60s",
 }
-
-SQLITE_PRAGMAS = [
-    "busy_timeout=30000",
-    "journal_mode=WAL",
-    "synchronous=FULL",
-    "foreign_keys=ON",
-    f"journal_size_limit={64 * 2**20}",
-]
+# Set in each transaction, since a pooler refuses it as an option of the connection, and may share the session.
+LIMIT_IDLE_TRANSACTION = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 
 _notify = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("message")))
 
@@ -47,9 +40,7 @@ class Database:
         # A blocked SQLite writer sleeps for milliseconds before it tries again. With a lock, it goes on at once.
         self._write_lock: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
         self._exclusive_lock = threading.Lock()  # so that those who wait for it hold no connection
-        if self._is_sqlite:
-            Path(str(self.engine.url.database)).touch(0o600)
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        self._file = SqliteFile(self.engine) if self._is_sqlite else None
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -60,8 +51,7 @@ class Database:
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, which is on disk when the block ends."""
         with _database_errors(), self._write_lock, self.engine.begin() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else LIMIT_IDLE_TRANSACTION)
             yield connection
 
     @contextmanager
@@ -96,15 +86,21 @@ class Database:
 
     def require_space(self, size: int = 0) -> None:
         """Refuse to add `size` bytes to a disk that is nearly full, since SQLite needs space even to delete."""
-        if not self._is_sqlite:
+        if self._file is None:
             return
         needed = RESERVE_BYTES + 2 * size  # it is written to the log, and then to the database
-        if self._free_bytes() >= needed:
+        if self._file.free_bytes >= needed:
             return
-        with self._write_lock, self.read() as connection:  # this frees the space of what has been deleted
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        if self._free_bytes() < needed:
+        with _database_errors(), self._write_lock:
+            self._file.empty_log()  # this frees the space of what has been deleted
+        if self._file.free_bytes < needed:
             raise StorageFull
+
+    def erase_deleted(self) -> None:
+        """Remove from SQLite's files what is left of deleted rows. PostgreSQL's files are its operator's to clear."""
+        if self._file is not None:
+            with _database_errors(), self._write_lock:
+                self._file.erase_deleted(RESERVE_BYTES)
 
     def migrate(self) -> None:
         """Create the tables, or bring them up to date."""
@@ -133,9 +129,6 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    def _free_bytes(self) -> int:
-        return shutil.disk_usage(str(self.engine.url.database)).free
-
 
 def _engine(address: str | sa.URL) -> sa.Engine:
     try:
@@ -154,16 +147,9 @@ def _engine(address: str | sa.URL) -> sa.Engine:
             pool_size=POOL_SIZE,
             max_overflow=MAX_CONNECTIONS - POOL_SIZE,
             pool_pre_ping=is_postgresql,
+            # Behind a pooler, a prepared statement may be missing from the session that runs the next transaction.
+            connect_args={"prepare_threshold": None} if is_postgresql else {},
         )
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # `write` begins transactions itself
-    is_new = connection.execute("PRAGMA page_count").fetchone() == (0,)
-    if is_new:
-        connection.execute("PRAGMA auto_vacuum=FULL")  # it cannot be turned on later
-    for pragma in SQLITE_PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
 
 
 @contextmanager
