@@ -27,8 +27,8 @@ RUN uv pip install --system --no-cache --compile-bytecode --no-deps . \
 USER 10001
 WORKDIR /data
 
-# Numba keeps a kernel for the exact processor that compiled it, unless it is told to suit every one.
-ENV NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/var/cache/kernels
+# Numba keeps a kernel for the exact processor that compiled it, so the image gets those of several common ones.
+ENV EXPLAIN_COMMON_KERNELS=1 NUMBA_CACHE_DIR=/var/cache/kernels
 # It reads kernels only from a folder that it could write to, whichever user the container is run as.
 RUN python -m explain.warm && chmod 1777 /var/cache/kernels/*
 

@@ -14,11 +14,18 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
+from explain.processors import choose_processor
+
+choose_processor()
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Two of Numba's types, which mypy cannot express.
 Bits: TypeAlias = Any  # a uint64 that is used as 64 flags
 Record: TypeAlias = Any  # an item of a structured array; assigning to one of its fields writes to the array
+
+KERNELS: list[Any] = []
+"""Numba's dispatcher of each kernel that has been imported."""
 
 # The modules that define an inlined function or an operation.
 _inlined_modules: set[str] = set()
@@ -31,7 +38,9 @@ def kernel(function: Function) -> Function:
     dependencies = [Path(__file__).read_text("utf-8"), *_dependencies(function.__module__, set())]
     digest = hashlib.sha256(repr(dependencies).encode()).hexdigest()
     function.__qualname__ += "_" + digest[:16]
-    return cast(Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher = njit(nogil=True, cache=True, error_model="numpy")(function)
+    KERNELS.append(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:

@@ -27,6 +27,8 @@ INHERITED_VARIABLES = [
     "PYTHONPYCACHEPREFIX",
     "NUMBA_CACHE_DIR",
     "NUMBA_CPU_NAME",
+    "NUMBA_CPU_FEATURES",
+    "EXPLAIN_COMMON_KERNELS",
     "XDG_CACHE_HOME",
     "OPENBLAS_CORETYPE",  # this and the next are set where OpenBLAS misjudges the processor
     "OPENBLAS_L2_SIZE",
