@@ -63,7 +63,10 @@ def test_a_browser_is_asked_for_the_key_as_a_password_that_other_pages_cannot_us
 
 
 def test_the_operators_own_app_may_call_from_a_browser(without_key):
-    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization, prefer"}
+    asking = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization, prefer, traceparent, tracestate",
+    }
     assert without_key.options("/v1/jobs", headers=asking | {"Origin": APP}).status_code == 200
     assert without_key.get("/v1/jobs", headers={"Origin": APP}).headers["access-control-allow-origin"] == APP
     assert (
