@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from explain.errors import InvalidRequest
-from explain.values import Bools, Floats, Ints, Note
+from explain.values import LARGEST, SMALLEST, Bools, Floats, Ints, Note
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,19 @@ class Sample:
 def generator(seed: int, purpose: str) -> np.random.Generator:
     """Random numbers for one purpose. Each has its own stream, so that one option does not move another's draws."""
     return np.random.default_rng([seed, crc32(purpose.encode())])
+
+
+def within_float_range(weights: Floats) -> Floats:
+    """The weights, in a form whose sums, squares and ratios neither overflow nor underflow.
+
+    Weights of any usual size keep their unit, since results report sums of them as counts.
+    """
+    largest = weights.max(initial=0)
+    if largest == 0:
+        return weights
+    relative = weights / largest
+    scaled = weights if SMALLEST <= largest <= LARGEST else relative
+    return np.where(relative < SMALLEST, 0, scaled)
 
 
 def draw_sample(weights: Floats, has_target: Bools | None, n_rows: int | None, seed: int) -> Sample:

@@ -11,7 +11,7 @@ from explain.core.binder import Binder
 from explain.core.exposure import N_COMPARED_ROWS, check_offset_scale
 from explain.core.offsets import check_takes_offset, read_offsets
 from explain.core.roles import Roles
-from explain.core.sampling import Sample, draw_sample
+from explain.core.sampling import Sample, draw_sample, within_float_range
 from explain.core.study import DATASET
 from explain.core.target import check_codes, check_not_scores, could_be_scores, read_truth
 from explain.engines.offset import OFFSET
@@ -21,7 +21,7 @@ from explain.stats.factorized import Factorized
 from explain.stats.outputs import Outputs
 from explain.stats.truth import Truth
 from explain.tables.table import Table
-from explain.values import LARGEST, Floats, Note
+from explain.values import Floats, Note
 
 if TYPE_CHECKING:
     from explain.engines.bound import BoundModel
@@ -99,9 +99,7 @@ class Workspace:
             row = is_invalid.argmax()
             message = f"Weights must be finite and not negative, but row {row} has {weights[row]:g}."
             raise InvalidRequest(message, "weights")
-        if weights.any() and not 1 / LARGEST <= weights.max() <= LARGEST:
-            raise InvalidRequest(f"The largest weight is {weights.max():g}. Divide all of them by that.", "weights")
-        return weights
+        return within_float_range(weights)
 
     @cached_property
     def correlated_pairs(self) -> list[tuple[str, str]]:

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.linear_model import LinearRegression, PoissonRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.metrics import roc_auc_score
 
 from explain import Ale, Challenger, Explainer, PartialDependence, Performance, PermutationImportance, SurrogateLinear
-from explain.errors import InvalidRequest, Mismatch, PredictionFailed
+from explain.errors import Mismatch, PredictionFailed
 
 FRAME = pd.DataFrame({"x": np.linspace(0, 1, 100)})
 Y = np.exp(FRAME.x)
@@ -20,10 +21,29 @@ def test_a_huge_target_is_refused_with_its_row(huge):
         Explainer(LINE, FRAME.assign(y=Y.mask(Y.index == 7, huge)), target="y").run(PermutationImportance())
 
 
-@pytest.mark.parametrize("weight", [1e300, 1e-300])
-def test_weights_that_would_overflow_are_refused(weight):
-    with pytest.raises(InvalidRequest, match="Divide all of them"):
-        Explainer(LINE, FRAME.assign(y=Y, w=weight), target="y", weights="w").run(Performance())
+LABELS = np.arange(100) % 7 < 1 + 5 * FRAME.x
+LOGISTIC = LogisticRegression().fit(FRAME, LABELS)
+WEIGHTS = 1.0 + np.arange(100) % 4
+
+
+@pytest.mark.parametrize("scale", [1e-310, 1e-59, 1e59, 1e300, 4e307])
+def test_no_measure_depends_on_the_scale_of_the_weights(scale):
+    def measures(weights):
+        explainer = Explainer(LOGISTIC, FRAME, target=LABELS, weights=weights)
+        metrics = explainer.run(Performance()).models[0].metrics
+        importance = explainer.run(PermutationImportance(loss="brier")).models[0].importances[0]
+        curve = explainer.run(Ale(n_bins=4)).models[0].effects[0].effect["True"]
+        return [metrics["auc"], metrics["log_loss"], importance.difference, *curve]
+
+    found = measures(WEIGHTS * scale)
+    assert found[0] == pytest.approx(roc_auc_score(LABELS, FRAME.x, sample_weight=WEIGHTS))
+    assert found == pytest.approx(measures(WEIGHTS))
+
+
+def test_a_class_of_next_to_no_weight_is_left_out():
+    result = Explainer(LOGISTIC, FRAME, target=LABELS, weights=np.where(LABELS, 1e-310, 1)).run(Performance())
+    assert result.models[0].metrics["auc"] is None
+    assert "zero-weights" in [note.code for note in result.notes]
 
 
 @pytest.mark.parametrize(
