@@ -194,6 +194,7 @@ class Shap(FeatureMethod[ShapResult]):
             name=plan.name,
             engine=plan.engine,
             scale=scale_name(model, on_link),
+            link=model.link if on_link and model.link != "identity" else None,
             exact=not (plan.details.settings.background.is_sampled or plan.details.case_cost.samples_permutations),
             rows=self._dataset_rows(cases),
             features=features,

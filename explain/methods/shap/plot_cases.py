@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from explain.core.roles import Roles
 from explain.methods.shap.plot_estimates import bars_table, estimated_bar, margin_of, moved_most_by, with_margin
 from explain.methods.shap.result import ModelShap
-from explain.models.links import sigmoid, softmax
+from explain.models.links import GLM_LINKS, sigmoid, softmax, with_complement
 from explain.plotting.chart import Figure
 from explain.plotting.panels.rows import Mark, Row, extent, waterfall
 from explain.plotting.panels.vega import Series, Spec
@@ -22,8 +23,6 @@ MAX_WATERFALL_BARS = 10
 NEGLIGIBLE_REST = 1e-6
 # The significant figures of a feature's value in a label.
 LABEL_FIGURES = 5
-# For each scale before a link, what its numbers become after the link.
-AFTER_LINK = {"log_odds": "probability", "log": "prediction"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class _Case:
     """Such as `the row at position 3`, which cannot be taken for a label of the index."""
     quantity: str
     """What is explained, such as `predicted rent`."""
-    scale: str
+    after_link: str | None
+    """What the numbers become after the link, if that is shown."""
     is_exact: bool
     base_value: float
     prediction: float
@@ -59,7 +59,7 @@ class _Case:
         return cls(
             name=f"the row at position {model.rows[case]}" if model.rows else f"record {case}",
             quantity=quantity(output, model.scale, roles.target, len(model.values)),
-            scale=model.scale,
+            after_link=_after_link(model),
             is_exact=model.exact,
             base_value=model.base_value[output],
             prediction=model.predictions[output][case],
@@ -75,12 +75,12 @@ class _Case:
         return apart([self.base_value, self.prediction], largest)
 
     def response_text(self, response: float) -> str:
-        return chance(response) if self.scale == "log_odds" else number(response)
+        return chance(response) if self.after_link == "probability" else number(response)
 
     def headline(self, model_name: str) -> str:
         average, prediction = self.end_texts()
-        if self.scale in AFTER_LINK:
-            prediction += f" (a {AFTER_LINK[self.scale]} of {self.response_text(self.response)})"
+        if self.after_link:
+            prediction += f" (a {self.after_link} of {self.response_text(self.response)})"
         if not self.is_exact:
             average = f"about {average}"
         headline = f"In {model_name}, the {self.quantity} for {self.name} is {prediction}, against {average} on average"
@@ -98,12 +98,27 @@ def fixed_values(model: ModelShap, output: str, case: int) -> dict[str, float]:
     return {name: term[output][case] for name, term in terms.items() if term is not None}
 
 
+def _after_link(model: ModelShap) -> str | None:
+    if model.scale == "log_odds" or _is_binary_glm(model):
+        return "probability"
+    return "prediction" if model.scale == "log" else None
+
+
+def _is_binary_glm(model: ModelShap) -> bool:
+    """Whether it is a classifier with another link than logit, such as probit."""
+    return model.scale == "linear_predictor" and model.link is not None and len(model.base_value) == 2
+
+
 def _base_response(model: ModelShap, output: str) -> float:
     base_values = np.array(list(model.base_value.values()))
     if model.scale == "log":
         base_values = np.exp(base_values)
     elif model.scale == "log_odds":
         base_values = softmax(base_values) if len(base_values) > 2 else sigmoid(base_values)
+    elif model.link and _is_binary_glm(model):
+        # The server draws charts, and does not import SciPy, which the engines' probit needs.
+        inverse = np.vectorize(NormalDist().cdf) if model.link == "probit" else GLM_LINKS[model.link].inverse
+        base_values = with_complement(inverse(base_values[1:]))
     return float(base_values[list(model.base_value).index(output)])
 
 
@@ -137,8 +152,8 @@ def waterfall_figure(models: Sequence[ModelShap], selection: ChartSelection, rol
         caption += " The average is at an offset of 0, so the case's offset is a step too."
     if has_intervals:
         caption += " Whiskers are 95% intervals for each step, from sampling."
-    for scale, response in AFTER_LINK.items():
-        if any(model.scale == scale for model in models):
+    for response in dict.fromkeys(map(_after_link, models)):
+        if response:
             caption += f" In brackets is the {response} at that point, which at the top is not the average {response}."
     return Figure("How each prediction comes about", caption, panels)
 
@@ -151,7 +166,7 @@ def _waterfall_panel(case: _Case, max_bars: int | None, model_name: str) -> Spec
         bars.append(Bar("all other features", rest))
     values = [bar.value for bar in bars]
     average_text, prediction_text = case.end_texts()
-    if case.scale in AFTER_LINK:
+    if case.after_link:
         average_text += f" ({case.response_text(case.base_response)})"
         prediction_text += f" ({case.response_text(case.response)})"
 

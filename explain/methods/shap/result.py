@@ -4,6 +4,7 @@ from typing import Literal
 
 from explain.core.result import Result
 from explain.core.scales import ScaledModelResult
+from explain.models.info import LinkName
 from explain.values import Cell, Value
 
 
@@ -16,6 +17,8 @@ class MeanAbsolute(Value):
 
 
 class ModelShap(ScaledModelResult):
+    link: LinkName | None = None
+    """The model's link, if the values come before it."""
     exact: bool
     """Whether the values rest on no sampling, of the background or of permutations. If not, see `standard_errors`."""
     rows: list[int]

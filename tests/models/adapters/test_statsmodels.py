@@ -10,6 +10,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from explain import Explainer, Interactions, PartialDependence, Performance, Shap, adapt
 from explain.errors import ExplainError, UnusableModel
 from explain.models.model import Model
+from explain.wording import chance
 from tests.support.predictions import assert_explains, by_class, largest_h2, policies
 
 # Fitting warns of links that suit a family only in part.
@@ -57,6 +58,15 @@ def test_a_binomial_glm_is_a_classifier_whose_shap_values_are_its_terms(link):
     shap = Explainer(results, X).run(Shap(rows=[0], n_background=None)).models[0]
     terms = results.params[NUMBERS.columns] * (NUMBERS.iloc[0] - NUMBERS.mean())
     np.testing.assert_allclose(shap.values["1"][0], terms, rtol=1e-6)
+
+
+@pytest.mark.parametrize("link", [LINKS.Probit(), LINKS.CLogLog()])
+def test_a_waterfall_gives_the_probability_under_any_link(link):
+    design = with_constant(X)
+    results = sm.GLM(TARGETS["lapsed"], design, family=sm.families.Binomial(link)).fit()
+    result = Explainer(results, X).run(Shap(rows=[0], n_background=None))
+    assert f"(a probability of {chance(results.predict(design).iloc[0])})" in " ".join(result.findings())
+    assert f"({chance(link.inverse(design.mean() @ results.params))})" in str(result.chart().spec)
 
 
 @pytest.mark.parametrize("fit", [smf.logit, smf.probit])
