@@ -8,10 +8,18 @@ from explain.models.adapters.base import CONTINUED_TRAINING, CannotRefit
 from explain.models.adapters.xgboost import ubjson
 from explain.models.adapters.xgboost.file import import_xgboost, inner_model
 
+# The chance that a model without feature weights is taken to have had some.
+_FALSE_ALARM_RATE = 1e-6
+
 
 def keep_training(copy: Any, fitted: Any) -> None:
     """Give the copy what the original's `fit` did beyond its settings."""
     _require_own_rounds(fitted)
+    if getattr(fitted, "feature_weights", None) is None and _drew_columns_unevenly(fitted):
+        raise CannotRefit(
+            "its trees show that `fit` was given `feature_weights`, which XGBoost does not keep. Put them in the "
+            "model with `set_params(feature_weights=...)`"
+        )
     if any(getattr(callback, "learning_rates", True) is None for callback in fitted.callbacks or []):
         raise CannotRefit("its file does not keep its schedule of learning rates")
     copy.set_params(missing=fitted.missing)  # A hint may have supplied it.
@@ -39,6 +47,37 @@ def _require_own_rounds(fitted: Any) -> None:
     most_rounds = len(histories[0]) if histories else fitted.get_num_boosting_rounds()
     if fitted.get_booster().num_boosted_rounds() > most_rounds:
         raise CannotRefit(CONTINUED_TRAINING)
+
+
+def _drew_columns_unevenly(fitted: Any) -> bool:
+    """Whether some column is in more trees, or at more roots, than equal chances of being drawn would allow.
+
+    However useful a column is, a tree can split on it only if it was drawn. Weights act on nothing but those draws.
+    """
+    from scipy.stats import binom
+
+    settings = fitted.get_xgb_params()
+    shares = [settings.get(f"colsample_by{unit}") or 1 for unit in ("tree", "level", "node")]
+    if min(shares) == 1 or fitted.booster == "gblinear":
+        return False
+    booster = fitted.get_booster()
+    n_columns = booster.num_features()
+    trees = inner_model(ubjson.loads(bytes(booster.save_raw("ubj")))["learner"])["trees"]
+    in_trees = np.zeros(n_columns)
+    at_roots = np.zeros(n_columns)
+    for tree in trees:
+        columns = np.asarray(tree["split_indices"])[np.asarray(tree["left_children"]) >= 0]
+        in_trees[np.unique(columns)] += 1
+        if tree["left_children"][0] >= 0:
+            at_roots[columns[0]] += 1
+
+    # Each draw is from the one before it. XGBoost rounds down in float32, and takes at least one column.
+    n_drawn = [n_columns]
+    for share in shares:
+        n_drawn.append(max(1, int(np.float32(share) * np.float32(n_drawn[-1]))))
+    chances = np.array([n_drawn[1], n_drawn[-1]]) / n_columns
+    p_values = binom.sf(np.array([in_trees.max(), at_roots.max()]) - 1, len(trees), chances)
+    return bool(p_values.min() * 2 * n_columns < _FALSE_ALARM_RATE)
 
 
 def was_weighted(estimator: Any) -> bool:
