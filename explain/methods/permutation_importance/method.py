@@ -83,7 +83,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
     For a classifier, `brier` if its probabilities score better than a constant's, or else `one_minus_auc`."""
     n_repeats: Annotated[int, Field(ge=1, le=10_000)] | Literal["auto", "exact"] = "auto"
     """How many shuffles to make. `exact` gives every row the values of every row. `auto` is exact where that is cheap,
-    and otherwise makes 10 shuffles."""
+    and otherwise makes 10 shuffles. So does `exact` where the default loss is `one_minus_auc`."""
     groups: dict[str, Annotated[list[ColumnName], Field(min_length=1)]] = Field(default_factory=dict)
     """Named sets of features to shuffle together. Their members are not listed alone unless `features` names them."""
 
@@ -100,7 +100,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
     def stages(self, study: Study) -> Stages[PermutationImportanceResult]:
         plans = yield from self.plan_models(study, self._prepare)
         sample = plans[0].sample
-        n_repeats = self._resolve_repeats(plans)
+        n_repeats = self._resolve_repeats(study, plans)
         increases = yield from self._measure(plans, n_repeats)
 
         # Only the shuffled predictions themselves show whether they stay within a deviance's domain.
@@ -108,7 +108,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
         if undefined:
             for plan in undefined:
                 plans[plan.index] = yield from self._without_deviance(plan)
-            n_repeats = self._resolve_repeats(plans)
+            n_repeats = self._resolve_repeats(study, plans)
             increases = yield from self._measure(plans, n_repeats)
 
         models = []
@@ -117,6 +117,9 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
             model = _model_result(plan, increases[plan.index], sample.shares, n_repeats)
             models.append(model)
             notes += _notes(plan, model, increases[plan.index])
+        if self.n_repeats == "exact" and n_repeats != "exact":
+            message = f"The default loss, 1 − AUC, has no exact importance, so {n_repeats} shuffles were made."
+            notes.append(Note(code="not-exact", message=message))
 
         losses = {model.loss for model in models}
         loss = models[0].loss if len(losses) == 1 else self.loss
@@ -159,15 +162,15 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
         for name, model in zip(study.names, study.models, strict=True):
             if self.loss is not None:
                 check_loss(self.loss, Outputs(model.scale, model.classes, study.roles.class_order), name)
-                self._check_exact(ChosenLoss(self.loss), name)
-            elif model.scale == "score":
-                self._check_exact(ChosenLoss("one_minus_auc"), name)
+                self._check_exact(self.loss, name)
 
-    def _check_exact(self, loss: ChosenLoss, model_name: str) -> None:
-        if self.n_repeats == "exact" and LOSSES[loss.name].needs_all_rows:
-            fault = f"The loss {loss.name!r} of {model_name!r} is not a mean over rows, so it has no exact importance."
-            sentences = [loss.reason, fault, "Give n_repeats a count, or name another loss."]
-            raise InvalidRequest(" ".join(filter(None, sentences)), "analysis.n_repeats")
+    def _check_exact(self, loss: LossName, model_name: str) -> None:
+        if self.n_repeats == "exact" and LOSSES[loss].needs_all_rows:
+            raise InvalidRequest(
+                f"The loss {loss!r} of {model_name!r} is not a mean over rows, so it has no exact importance. "
+                "Give n_repeats a count, or name another loss.",
+                "analysis.n_repeats",
+            )
 
     def _check_shuffles(self, study: Study, n_repeats: int) -> None:
         n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
@@ -189,7 +192,6 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
 
     def _prepare(self, workspace: Workspace, sample: Sample) -> ImportanceDetails:
         loss = choose_loss(self.loss, workspace, sample)
-        self._check_exact(loss, workspace.model.info.estimator)
         return self._details(loss, sample, workspace)
 
     def _details(self, loss: ChosenLoss, sample: Sample, workspace: Workspace) -> ImportanceDetails:
@@ -199,12 +201,15 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
             exact_costs = [estimate_exact_cost(workspace, group, loss.name, sample) for group in groups.values()]
         return ImportanceDetails(loss.name, loss.reason, groups, exact_costs)
 
-    def _resolve_repeats(self, plans: list[ImportancePlan]) -> Repeats:
+    def _resolve_repeats(self, study: Study, plans: list[ImportancePlan]) -> Repeats:
         """Decide what `auto` means for these models, and refuse an `exact` that would take too long."""
         if self.n_repeats == "auto":
             is_cheap = all(is_exact_cheap(plan, DEFAULT_SHUFFLES) for plan in plans)
             return "exact" if is_cheap else DEFAULT_SHUFFLES
         if self.n_repeats == "exact":
+            if any(LOSSES[plan.details.loss].needs_all_rows for plan in plans):  # Only a default loss gets this far.
+                self._check_shuffles(study, DEFAULT_SHUFFLES)
+                return DEFAULT_SHUFFLES
             nanoseconds = sum(total_exact_cost(plan) for plan in plans)
             check_hours(nanoseconds, "Give n_repeats a count, or reduce n_rows.", "analysis.n_repeats")
         return self.n_repeats

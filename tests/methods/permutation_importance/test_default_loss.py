@@ -121,8 +121,9 @@ def test_class_weights_turn_the_default_to_auc_for_that_model_alone():
     assert reason.startswith("weighted: ")
     assert reason.endswith(f"against {share * (1 - share):.4f}.")
     assert "shuffling strong lowers its AUC from" in result.findings()[1]
-    with pytest.raises(InvalidRequest, match=r"no better than a constant's.*Give n_repeats a count"):
-        importance(models, LOANS, {"target": "status"}, n_repeats="exact")
+    exact = importance(models, LOANS, {"target": "status"}, n_repeats="exact")
+    assert exact.models == importance(models, LOANS, {"target": "status"}, n_repeats=10).models
+    assert "not-exact" in [note.code for note in exact.notes]
 
 
 def test_deviances_of_unlike_powers_share_no_axis():
