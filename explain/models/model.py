@@ -15,7 +15,7 @@ from explain.models.adapters.base import Inputs, ModelAdapter
 from explain.models.adapters.estimator import estimator_outputs
 from explain.models.adapters.registry import adapter_for, native_format_of, parent_adapter_for
 from explain.models.adapters.sklearn.pair_scores import class_scores, scores_pairs
-from explain.models.adapters.sklearn.structure import members, unwrap
+from explain.models.adapters.sklearn.structure import members, starts_by_casting_text, unwrap
 from explain.models.binding.expectations import DistinctValues, Expectation
 from explain.models.hashing import content_hash
 from explain.models.hints import NO_HINTS, ModelHints
@@ -177,9 +177,16 @@ class Model:
         if not frame.columns.equals(self.labels):
             has_every_label = self.labels.isin(frame.columns).all()
             frame = frame[self.labels] if has_every_label else frame.set_axis(self.labels, axis=1)
+        if self._casts_to_array and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+            frame = frame.astype(np.result_type(*frame.dtypes))
         if self.drops_columns:
             return frame.reindex(columns=self._given_names, fill_value=0.0)
         return frame
+
+    @cached_property
+    def _casts_to_array(self) -> bool:
+        """Whether a wrapper, which the chain leaves out, gives all columns one dtype before the steps get them."""
+        return bool(self.chain.steps) and starts_by_casting_text(self.chain)
 
     @cached_property
     def offset_rule(self) -> OffsetRule:

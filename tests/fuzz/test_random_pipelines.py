@@ -15,7 +15,8 @@ from tests.fuzz.causes import is_fault
 from tests.fuzz.frames import Column
 from tests.fuzz.routes import outcomes
 
-QUICK_SEEDS = range(32)
+# In 1390 a wrapper widens integers before its steps. In 1683 a column is both levels and numbers, and lost its NaN.
+QUICK_SEEDS = [*range(32), 1390, 1683]
 SLOW_SEEDS = range(32, 300)
 
 

@@ -11,7 +11,7 @@ from explain.errors import InvalidRequest, listed, suggestion
 from explain.models.binding.columns import BoundColumn, Kind, NumberColumn, TextColumn, time_column
 from explain.models.binding.expectations import DistinctValues, Expectation
 from explain.models.binding.level_column import LevelColumn
-from explain.models.binding.markers import completed_by, with_own_markers
+from explain.models.binding.markers import completed_by, marker_notes, require_nan_was_missing, with_own_markers
 from explain.models.binding.matching import feature_columns, is_positional
 from explain.models.binding.row_index import Predict, RowIndex
 from explain.models.info import ModelInfo
@@ -119,6 +119,8 @@ def bind(
         expected = completed_by(revealed, own)
         column = _bind_column(table, name, expected)
         column.values = with_own_markers(column, expected, own)
+        require_nan_was_missing(column, expected)
+        column.notes = [*column.notes, *marker_notes(column, expected, own)]
         expectations.append(expected)
         columns.append(column)
     notes = []

@@ -36,6 +36,8 @@ class Expectation:
     """What NaN becomes on its way to an encoder. If one of these is a known level, training held NaN."""
     saw_nan: bool = False
     """Whether a reader has recorded that training held NaN."""
+    may_hide_nan: bool = False
+    """Whether an imputer would have filled NaN in training, and kept no record of it."""
     dtype: Any = None
     """The exact dtype, if a sample showed it."""
     needs_objects: bool = False
@@ -60,6 +62,7 @@ class Expectation:
         self.fill_values += other.fill_values
         self.nan_levels += other.nan_levels
         self.saw_nan |= other.saw_nan
+        self.may_hide_nan |= other.may_hide_nan
         self.needs_objects |= other.needs_objects
         self.needs_categorical |= other.needs_categorical
         self.refuses_booleans |= other.refuses_booleans

@@ -21,7 +21,6 @@ _MANY_ROWS = 10
 _IDENTIFIER_LEVELS = 20
 # The same for a column in which many rows are present, and none matches.
 _IDENTIFIER_LEVELS_WITHOUT_MATCH = 100
-_NAN_AS_INTEGER = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +60,6 @@ class LevelColumn(BoundColumn):
         matches = [self._match(cell, value) for cell, value in zip(cells, values, strict=True)]
         self._unseen = Levels(match.value for match in matches if isinstance(match, _Unseen))
         self.notes = self._check_unseen(cells, matches, np.bincount(codes).tolist())
-        if _NAN_AS_INTEGER in self._known and None in matches:
-            raise Mismatch(
-                f"The model took the missing values of {name!r} for the level {_NAN_AS_INTEGER}, which is what pandas "
-                "makes of NaN when it joins categoricals of integers. Fit it again with that column as floats."
-            )
         levels = [match.value if isinstance(match, _Unseen) else match for match in matches]
         self.values = self._series(levels).take(codes).reset_index(drop=True)
 

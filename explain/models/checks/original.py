@@ -17,6 +17,7 @@ from explain.models.adapters.sklearn.pair_scores import class_scores
 from explain.models.adapters.sklearn.structure import all_chains
 from explain.models.binding.bind import Binding
 from explain.models.binding.conversions import is_documented_conversion
+from explain.models.binding.markers import changed_markers
 from explain.models.checks.agreement import Difference
 from explain.models.checks.batch_invariance import require_batch_invariance
 from explain.models.checks.trial_rows import accepted_rows, covering_rows
@@ -83,6 +84,11 @@ def _columns_to_cover(binding: Binding, user: UserFrame | None) -> list[pd.Serie
     return given + [column for column, own in zip(bound, given, strict=True) if column.dtype.kind != own.dtype.kind]
 
 
+def _with_markers_of(own: pd.Series, values: pd.Series) -> pd.Series:
+    cells = np.where(changed_markers(own, values), own.to_numpy(object), values.to_numpy(object))
+    return pd.Series(cells, own.index, dtype=object)
+
+
 class _Reading(NamedTuple):
     """One way to hand the rows to the original."""
 
@@ -92,6 +98,8 @@ class _Reading(NamedTuple):
     """Whether it gets every row, for code that relies on an index without gaps."""
     passes_frames: bool = False
     """Whether its steps are told to put out DataFrames, as under `set_config(transform_output="pandas")`."""
+    keeps_markers: Collection[str] = ()
+    """The converted features in which it still gets the user's own markers of missing values."""
 
 
 class _Comparison:
@@ -116,6 +124,7 @@ class _Comparison:
                 failure = error
                 continue
             if difference is None:
+                self._require_harmless_markers(reading)
                 return
             self._has_answered = True
             self._spoilt_integers = self._missing_integer_categories(self._rows[difference.position])
@@ -124,6 +133,35 @@ class _Comparison:
         raise UnusableModel(
             "Your model fails on these rows, although its single-threaded copy does not, so the copy cannot be "
             f"checked. Give a function that calls the model as you do. {failure}"
+        )
+
+    def _require_harmless_markers(self, reading: _Reading) -> None:
+        """An encoder takes a marker that training never held for a new level, where we would take it for missing."""
+        user = self._user
+        if user is None:
+            return
+        changed = {}
+        for name in reading.converted:
+            expected = self._binding.expectations[name]
+            if expected.levels and expected.categories is None:
+                given = user.column(name).iloc[self._rows]
+                changed[name] = changed_markers(given, self._binding.column(name).iloc[self._rows])
+        names = [name for name, is_changed in changed.items() if is_changed.any()]
+        if not names:
+            return
+        try:
+            difference = self._difference(reading._replace(keeps_markers=names))
+        except PredictionFailed:
+            return  # Then ours is the only reading that has an answer.
+        if difference is None:
+            return
+        row = self._rows[difference.position]
+        name = next((name for name in names if changed[name][difference.position]), names[0])
+        cell = user.column(name).iloc[row]
+        raise Mismatch(
+            f"In row {row}, {name!r} holds {cell!r}, which the model did not see in training. Your model takes it for "
+            f"a new level and predicts {difference.expected}, but {difference.found} for a missing value. Write it as "
+            f"{self._binding.column(name).iloc[row]!r} if it is missing, or give it another name if it is a level."
         )
 
     def _readings(self) -> Iterator[_Reading]:
@@ -187,7 +225,7 @@ class _Comparison:
         """Where the original's outputs, or else its labels, differ from the copy's."""
         rows = np.arange(self._binding.n_rows) if reading.is_whole_table else self._rows
         compared = self._rows if reading.is_whole_table else slice(None)
-        inputs = self._inputs(rows, reading.converted)
+        inputs = self._inputs(rows, reading)
         classes = self._model.info.classes
         expected = self._model.predict_original(inputs, reading.passes_frames)[compared]
         difference = Difference.between(self._found, expected, classes)
@@ -202,7 +240,7 @@ class _Comparison:
                 return Difference(row, repr(classes[found_classes[row]]), repr(classes[expected_classes[row]]))
         return None
 
-    def _inputs(self, rows: Ints, converted: Collection[str]) -> Inputs:
+    def _inputs(self, rows: Ints, reading: _Reading) -> Inputs:
         """The rows with the columns that the model was fitted on, in its order and under its names."""
         model = self._model
         if self._user is None:
@@ -220,7 +258,9 @@ class _Comparison:
         for column in range(model.n_columns):
             if column not in names:
                 frame.isetitem(column, 0.0)
-            elif names[column] in converted:
+            elif names[column] in reading.keeps_markers:
+                frame.isetitem(column, _with_markers_of(frame.iloc[:, column], bound[names[column]]))  # type: ignore[arg-type]
+            elif names[column] in reading.converted:
                 frame.isetitem(column, bound[names[column]])  # type: ignore[arg-type]
 
         if model.column_names is None:

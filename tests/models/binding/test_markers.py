@@ -191,3 +191,40 @@ def test_a_wrapper_that_hands_on_its_frame_gets_no_categorical():
     member = make_pipeline(steps, LogisticRegression())
     model = fitted(OutputCodeClassifier(member, code_size=4, random_state=0), frame, target("abc"))
     assert Explainer(model, frame).run(PartialDependence()).models
+
+
+def marker_notes(model, data):
+    notes = Explainer(model, data).run(PartialDependence()).notes
+    return [note.message for note in notes if note.code == "missing-markers"]
+
+
+@pytest.mark.parametrize("marker", [None, "?"])
+def test_a_new_marker_that_passes_the_imputer_is_refused(marker):
+    cells = ["a", "a", "b", np.nan]
+    model = encoded(SimpleImputer(strategy="most_frequent")).fit(column(cells), target(cells))
+    with pytest.raises(Mismatch, match="did not see in training"):
+        Explainer(model, column(["A", "b", marker])).run(PartialDependence())
+
+
+@pytest.mark.parametrize("marker", [None, "?"])
+def test_a_new_marker_that_changes_no_prediction_passes(marker):
+    model = encoded().fit(column(["a", "b"]), target("ab"))
+    assert_explains(model, column(["A", "b", marker]), column(["a", "b", marker]))
+
+
+@pytest.mark.parametrize("marker", [None, "?"])
+def test_a_new_marker_that_the_model_fails_on_is_missing_and_noted(marker):
+    cells = ["a", "b", np.nan]
+    model = make_pipeline(OneHotEncoder(), Ridge()).fit(column(cells), target(cells))
+    assert_explains(model, column(["a", "b", marker]), column(cells))
+    (note,) = marker_notes(model, column(["a", "b", marker]))
+    assert repr(marker) in note
+    assert not marker_notes(model, column(cells))
+
+
+@pytest.mark.parametrize("add_indicator", [False, True])
+def test_a_file_is_told_where_an_imputer_may_have_hidden_nan(tmp_path, add_indicator):
+    cells = ["a", "a", "b", None]
+    imputer = SimpleImputer(strategy="most_frequent", add_indicator=add_indicator)
+    model = encoded(imputer).fit(column(cells), target(cells))
+    assert bool(marker_notes(model, as_csv(tmp_path, column(cells)))) != add_indicator

@@ -266,14 +266,16 @@ def test_documented_conversions_pass(data):
 
 
 @pytest.mark.parametrize(("fitted_on", "given"), [(np.nan, None), (None, np.nan), (np.nan, "NA")])
-def test_a_missing_value_becomes_the_kind_that_the_model_knows(fitted_on, given):
+def test_a_marker_that_the_model_takes_for_a_new_level_is_refused(fitted_on, given):
     def with_missing(marker):
         return HOMES.assign(
             town=pd.Series([marker if town == "Lima" else town for town in HOMES["town"]], dtype=object)
         )
 
     model = pipeline().fit(with_missing(fitted_on), PRICE)
-    assert_explained_as(model, with_missing(given), model, with_missing(fitted_on))
+    with pytest.raises(Mismatch, match=rf"'town' holds {given!r}, which .* Write it as {fitted_on!r}"):
+        explained(model, with_missing(given))
+    assert_explained_as(model, with_missing(fitted_on), model, with_missing(fitted_on))
 
 
 CATEGORIES = HOMES.astype({"town": "category", "floor": "category"})

@@ -107,6 +107,7 @@ def imputer_expectations(imputer: Any) -> list[Expectation]:
             expected.fill_values.append(fill)
         if imputes_only_nan(imputer):
             expected.saw_nan = column in flagged
+            expected.may_hide_nan = not (is_constant or imputer.add_indicator)
             expected.nan_levels = [fill] if is_constant else []
         expectations.append(expected)
     return expectations
