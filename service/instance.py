@@ -19,6 +19,7 @@ from service.storage.database import Database
 from service.storage.files import Files
 from service.storage.keys import KeyStore
 from service.storage.queue import Queue
+from service.storage.results import Results
 from service.storage.shared import STORE_CHECK_SECONDS, SharedFiles
 from service.uploads.intake import Uploads
 
@@ -39,14 +40,16 @@ class Service:
         self.files = self._shared_files or Files(settings.data_dir)
         self.catalog = Catalog(self._database, self.files, owner)
         self.queue = Queue(self._database, owner, settings.max_queued_jobs)
+        self.results = Results(self.queue, self.files)
         self.keys = KeyStore(self._database, owner, has_operator_key=bool(settings.api_key))
 
         runtimes = Runtimes(settings.runtimes_dir)
         self._pool = Pool(settings.workers, self.files, runtimes, settings.worker_memory)
         self.metrics = Metrics(self.queue, self._pool, self._cluster)
         self.uploads = Uploads(settings, self.catalog, runtimes, self._pool)
-        self.renderer = Renderer(settings, self.queue, self._pool)
-        self.jobs = JobManager(settings, self.queue, self.catalog, self._cluster or self._pool, self.metrics.job_ended)
+        self.renderer = Renderer(settings, self.queue, self.results, self.files, self._pool)
+        workers = self._cluster or self._pool
+        self.jobs = JobManager(settings, self.queue, self.catalog, self.results, workers, self.metrics.job_ended)
 
         self._is_demo_missing = settings.demo
         self._periodic = PeriodicCalls()
@@ -97,6 +100,7 @@ class Service:
         self.catalog.clean_up()
         if self.settings.job_retention_days:
             self.queue.expire(self.settings.job_retention_days * SECONDS_PER_DAY)
+        self.results.remove_unwanted()
 
     def _store_demo(self) -> None:
         if self._is_demo_missing:

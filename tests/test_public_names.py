@@ -51,7 +51,7 @@ def test_a_docstring_names_every_parameter(name):
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.__name__)
 def test_a_result_shows_only_its_fields_and_what_users_call(method):
     added = {name for name in dir(method.result_type()) if not name.startswith("_")} - set(dir(Result.__base__))
-    assert added == {"chart", "estimator", "findings", "to_csv", "to_frame", "to_html"}
+    assert added == {"chart", "estimator", "findings", "save_table", "to_csv", "to_frame", "to_html", "to_parquet"}
 
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.__name__)

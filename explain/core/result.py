@@ -1,6 +1,9 @@
 """What every result has in common."""
 
+import io
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,7 +15,7 @@ from explain.errors import InvalidRequest
 from explain.models.info import Scale
 from explain.plotting.chart import Chart
 from explain.plotting.selection import ChartSelection
-from explain.plotting.spreadsheet import as_csv
+from explain.plotting.table_formats import TABLE_WRITERS, TableFormat, table_format_of
 from explain.plotting.view import view_of
 from explain.values import Note, Value
 
@@ -48,7 +51,17 @@ class Result(Value):
 
     def to_csv(self) -> str:
         """The table of `to_frame`. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-        return as_csv(view_of(self).records())
+        return self._table("csv").decode()
+
+    def to_parquet(self) -> bytes:
+        """The table of `to_frame`, as a Parquet file. A column that mixes numbers with other values is text there."""
+        return self._table("parquet")
+
+    def save_table(self, path: str | os.PathLike[str]) -> None:
+        """Write the table to a `.csv` or `.parquet` file. It is written in pieces, so it may be of any size."""
+        write = TABLE_WRITERS[table_format_of(Path(path))]
+        with Path(path).open("wb") as file:
+            write(view_of(self).table_blocks, file)
 
     def chart(
         self,
@@ -77,6 +90,11 @@ class Result(Value):
     def estimator(self) -> Any | None:
         """The fitted model that the method made, if it makes one. This imports scikit-learn."""
         return None
+
+    def _table(self, format: TableFormat) -> bytes:
+        file = io.BytesIO()
+        TABLE_WRITERS[format](view_of(self).table_blocks, file)
+        return file.getvalue()
 
     def _repr_html_(self) -> str:
         return self._html(whole=False)

@@ -1,12 +1,13 @@
 """How a result is shown: as sentences, figures and tables. A result itself holds only data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import singledispatch
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from explain.plotting.chart import Figure
 from explain.plotting.selection import ChartOptions, ChartSelection
+from explain.plotting.table_blocks import Block, block_of
 from explain.plotting.text_table import TextTable
 
 Shown = TypeVar("Shown")
@@ -27,7 +28,11 @@ class View(ABC, Generic[Shown]):
 
     @abstractmethod
     def records(self) -> list[dict[str, Any]]:
-        """The result as the rows of one flat table, for a DataFrame or a CSV file."""
+        """The result as the rows of one flat table, for a DataFrame."""
+
+    def table_blocks(self) -> Iterator[Block]:
+        """The same table in pieces, for a file. A view with rows for each case writes this, and `records` from it."""
+        yield block_of(self.records())
 
     @abstractmethod
     def findings(self) -> list[str]:

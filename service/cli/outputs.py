@@ -13,6 +13,7 @@ ENCODERS: dict[str, Callable[[Result], bytes]] = {
     ".svg": lambda result: result.chart().to_svg().encode(),
     ".png": lambda result: result.chart().to_png(),
     ".csv": lambda result: result.to_csv().encode(),
+    ".parquet": lambda result: result.to_parquet(),
     ".json": lambda result: result.model_dump_json().encode() + b"\n",
     ".skops": lambda result: dump_model(result.estimator()),
 }

@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from explain.resources import JobRequest, Progress
 from service.errors import DatabaseUnavailable, InternalError, StorageFull, StoreUnavailable, as_explain_error
 from service.execution.control import RunControl, Stopped, TimeLimit
+from service.execution.result_files import StoredResult
+from service.execution.run_to_json import RunFiles
 from service.execution.tasks import Workers
 from service.jobs.prepared import PreparedJob
 from service.problems import Problem
 from service.settings import Settings
 from service.storage.catalog import Catalog
 from service.storage.queue import JobRecord, Queue
+from service.storage.results import Results, file_prefix
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ class _Attempt:
 
     job: JobRecord
     control: RunControl
+    files: RunFiles
     renewed_at: float = field(default_factory=time.monotonic)
     stored_progress: Progress | None = None
 
@@ -42,12 +46,19 @@ class Dispatcher:
     """Each of its threads runs one job at a time. There are more threads than workers, so jobs share the workers."""
 
     def __init__(
-        self, settings: Settings, queue: Queue, catalog: Catalog, workers: Workers, on_end: Callable[[JobRecord], None]
+        self,
+        settings: Settings,
+        queue: Queue,
+        catalog: Catalog,
+        results: Results,
+        workers: Workers,
+        on_end: Callable[[JobRecord], None],
     ) -> None:
         self._n_threads = settings.max_running_jobs
         self._time_limit = TimeLimit(settings.job_timeout, "EXPLAIN_JOB_TIMEOUT")
         self._queue = queue
         self._catalog = catalog
+        self._results = results
         self._workers = workers
         self._on_end = on_end
         self._lock = threading.Lock()
@@ -126,7 +137,7 @@ class Dispatcher:
             return not self.draining
 
     def _run_job(self, job: JobRecord) -> None:
-        attempt = _Attempt(job, RunControl(self._time_limit))
+        attempt = _Attempt(job, RunControl(self._time_limit), RunFiles(file_prefix(job.id, job.attempt)))
         with self._lock:
             self._attempts.add(attempt)
         try:
@@ -142,12 +153,14 @@ class Dispatcher:
             with self._lock:
                 self._attempts.remove(attempt)
                 self._attempt_ended.notify_all()
+        if attempt.files.may_exist:
+            self._results.tidy_job(job.id)
 
-    def _compute(self, attempt: _Attempt) -> bytes | Problem:
-        """The job's result as JSON, or why it failed. Raises `Stopped` if this attempt should leave no outcome."""
+    def _compute(self, attempt: _Attempt) -> StoredResult | Problem:
+        """The job's result, or why it failed. Raises `Stopped` if this attempt should leave no outcome."""
         try:
             request = JobRequest.model_validate_json(attempt.job.request)
-            return PreparedJob(request, self._catalog).run(self._workers, attempt.control)
+            return PreparedJob(request, self._catalog).run(self._workers, attempt.control, attempt.files)
         except (Stopped, DatabaseUnavailable):
             raise
         except StoreUnavailable as error:
@@ -161,7 +174,7 @@ class Dispatcher:
                 log.error("A job met an unexpected error", extra={"job_id": attempt.job.id, "trace": cause.trace})
             return Problem.of(cause)
 
-    def _store(self, attempt: _Attempt, outcome: bytes | Problem) -> JobRecord | None:
+    def _store(self, attempt: _Attempt, outcome: StoredResult | Problem) -> JobRecord | None:
         try:
             return self._queue.finish(attempt.job, attempt.progress, outcome)
         except StorageFull as error:  # there may still be room for the error

@@ -17,6 +17,7 @@ from service.settings import Settings
 from service.storage.catalog import Catalog
 from service.storage.ids import new_id
 from service.storage.queue import JobRecord, Queue
+from service.storage.results import Results
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class JobManager:
         settings: Settings,
         queue: Queue,
         catalog: Catalog,
+        results: Results,
         workers: Workers,
         record_end: Callable[[str, Status, float], None],
     ) -> None:
@@ -39,7 +41,7 @@ class JobManager:
         self._queue = queue
         self._catalog = catalog
         self._record_end = record_end
-        self._dispatcher = Dispatcher(settings, queue, catalog, workers, self._on_end)
+        self._dispatcher = Dispatcher(settings, queue, catalog, results, workers, self._on_end)
         self._waiters = Waiters()
 
     @property

@@ -1,6 +1,4 @@
-"""From a job's request and its stored uploads to what `execute` takes."""
-
-from pydantic_core import to_json
+"""From a job's request and its stored uploads to what `execute_to_json` takes."""
 
 from explain.core.references import Labels
 from explain.core.study import Study
@@ -8,7 +6,9 @@ from explain.errors import InvalidRequest
 from explain.resources import JobRequest
 from service.execution.control import RunControl
 from service.execution.inputs import InputFiles, ModelFile
-from service.execution.run import execute
+from service.execution.result_files import StoredResult
+from service.execution.run import PartRunner
+from service.execution.run_to_json import RunFiles, execute_to_json
 from service.execution.tasks import Workers
 from service.storage.catalog import Catalog, file_of
 
@@ -40,8 +40,9 @@ class PreparedJob:
                 raise InvalidRequest(f"`expected` names {id!r}, which is not among `model_ids`.", "expected")
             known_rows.check(models[id], self._study.dataset)
 
-    def run(self, workers: Workers, control: RunControl) -> bytes:
+    def run(self, workers: Workers, control: RunControl, run_files: RunFiles) -> StoredResult:
         """The result, as JSON."""
         expected = self._request.expected
         known_rows = {position: expected[id] for position, id in enumerate(self._request.model_ids) if id in expected}
-        return to_json(execute(self._method, self._study, self._files, workers, control, known_rows))
+        runner = PartRunner(self._study, self._files, workers, control)
+        return execute_to_json(self._method, self._study, runner, run_files, known_rows)

@@ -16,6 +16,8 @@ import sqlalchemy as sa
 
 from explain.resources import JobRequest, Progress, Status
 from service.errors import Conflict, Interrupted, KeyReused, NotFound, QueueFull
+from service.execution.result_files import ResultFiles, StoredResult
+from service.execution.spool import StoredFile
 from service.problems import Problem
 from service.storage.catalog import require_inputs
 from service.storage.database import Database
@@ -30,7 +32,7 @@ EXPIRY_BATCH_SIZE = 100
 
 @dataclass(frozen=True)
 class JobRecord:
-    """A job as stored. `request`, `error` and `result` are JSON."""
+    """A job as stored. `request` and `error` are JSON, and so is a small `result`."""
 
     serial: int
     id: str
@@ -44,7 +46,7 @@ class JobRecord:
     finished_at: float | None
     error: str | None
     request: str
-    result: bytes | None = None
+    result: StoredResult | None = None
 
     @property
     def ended(self) -> bool:
@@ -58,8 +60,11 @@ def _greater_of(column: sa.Column[int], parameter: str) -> sa.ColumnElement[int]
 
 # The statements that every job needs are built once, since building one takes longer than running it.
 _record_columns = [jobs.c[field.name] for field in fields(JobRecord) if field.name != "result"]
+_file_columns = [results.c.json_file, results.c.outline_file]
 _select_job: sa.Select[*tuple[Any, ...]] = (
-    sa.select(*_record_columns, results.c.json).outerjoin(results).where(jobs.c.id == sa.bindparam("job_id"))
+    sa.select(*_record_columns, results.c.json, *_file_columns)
+    .outerjoin(results)
+    .where(jobs.c.id == sa.bindparam("job_id"))
 )
 _count = sa.select(sa.func.count()).where(jobs.c.status == sa.bindparam("status"))
 _insert_job = (
@@ -157,7 +162,7 @@ class Queue:
             values = _attempt_values(job) | _progress_values(progress) | {"lease_ends": time.time() + LEASE_SECONDS}
             return bool(connection.execute(_update_progress, values).rowcount)
 
-    def finish(self, job: JobRecord, progress: Progress, outcome: bytes | Problem) -> JobRecord | None:
+    def finish(self, job: JobRecord, progress: Progress, outcome: StoredResult | Problem) -> JobRecord | None:
         """Store a result or a failure. None means that this attempt is no longer the current one."""
         values = _attempt_values(job) | _progress_values(progress)
         if isinstance(outcome, Problem):
@@ -166,13 +171,13 @@ class Queue:
         else:
             result = outcome
             values |= _end_values("succeeded")
-            self._database.require_space(len(result))
+            self._database.require_space(len(result) if isinstance(result, bytes) else 0)
         with self._database.write() as connection:
             row = connection.execute(_finish, values).first()
             if row is None:
                 return None
             if result is not None:
-                connection.execute(_insert_result, {"job_id": job.id, "json": result})
+                connection.execute(_insert_result, {"job_id": job.id} | _result_values(result))
             self._notify_replicas(connection, "ended", job.id)
         return replace(JobRecord(*row), result=result)
 
@@ -217,6 +222,15 @@ class Queue:
                 if not connection.execute(jobs.delete().where(jobs.c.serial.in_(old))).rowcount:
                     return
 
+    def file_owners(self, id: str | None = None) -> tuple[list[tuple[str, int]], set[str]]:
+        """The id and attempt of each running job, and the files of stored results; of all jobs, or of one."""
+        has_files = (jobs.c.status == "running") | results.c.json_file.is_not(None)
+        query = sa.select(jobs.c.id, jobs.c.attempt, *_file_columns).outerjoin(results).where(has_files)
+        with self._database.read() as connection:  # in one query, so that a job that ends meanwhile is not missed
+            rows = connection.execute(query if id is None else query.where(jobs.c.id == id)).all()
+        running = [(row.id, row.attempt) for row in rows if row.json_file is None]
+        return running, {name for row in rows for name in (row.json_file, row.outline_file) if name}
+
     def events_from_replicas(self) -> Iterator[tuple[str, str]]:
         """What other replicas do, as it happens: "queued" or "ended", and the job's id. Some may be missed."""
         for message in self._database.listen():
@@ -244,11 +258,20 @@ def _failure_values(problem: Problem) -> dict[str, object]:
     return _end_values("failed") | {"error": problem.model_dump_json()}
 
 
+def _result_values(result: StoredResult) -> dict[str, object]:
+    if isinstance(result, bytes):
+        return {"json": result}
+    return {"json": b"", "json_file": result.json.name, "outline_file": result.outline.name}
+
+
 def _get(connection: sa.Connection, id: str) -> JobRecord:
     row = connection.execute(_select_job, {"job_id": id}).first()
     if row is None:
         raise NotFound(f"There is no job {id!r}. GET /v1/jobs lists those that there are.")
-    return JobRecord(*row)
+    *fields, result, json_file, outline_file = row
+    if json_file is not None:
+        result = ResultFiles(StoredFile(json_file), StoredFile(outline_file))
+    return replace(JobRecord(*fields), result=result)
 
 
 def _find_repeated(connection: sa.Connection, request: JobRequest, idempotency_key: str | None) -> JobRecord | None:

@@ -11,7 +11,8 @@ from sklearn.svm import LinearSVC
 
 from explain import Explainer, Interactions, PartialDependence, Performance, PermutationImportance, Shap
 from explain.methods import METHODS
-from explain.plotting.spreadsheet import as_csv
+from explain.plotting.spreadsheet import write_csv
+from explain.plotting.table_blocks import block_of
 from explain.wording import column, number, percent, points
 from tests.plotting import awkward
 from tests.support.generated import fitted, mixed_table
@@ -35,7 +36,9 @@ def test_csv_holds_the_frame_exactly_and_no_formula(method):
 
 def test_text_that_a_spreadsheet_would_run_is_marked_and_numbers_are_not():
     cells = ["=1+1", " =1", "\t1", "-a", "a\rb", "a.b", "</script>", -1.5, 7, None]
-    header, row = csv.reader(io.StringIO(as_csv([dict(zip("@bcdefghij", cells, strict=True))]), newline=""))
+    file = io.BytesIO()
+    write_csv(lambda: [block_of([dict(zip("@bcdefghij", cells, strict=True))])], file)
+    header, row = csv.reader(io.StringIO(file.getvalue().decode(), newline=""))
     assert header[0] == "'@"
     assert row == ["'=1+1", "' =1", "'\t1", "'-a", "a\rb", "a.b", "</script>", "-1.5", "7", ""]
 

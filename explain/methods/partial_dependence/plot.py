@@ -1,8 +1,10 @@
 """How a `PartialDependenceResult` is shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from explain.methods.partial_dependence.result import Effect, ModelEffects, PartialDependenceResult
 from explain.plotting.chart import Figure
@@ -10,6 +12,7 @@ from explain.plotting.effects import Curve, CurveSet, effect_figure, effect_find
 from explain.plotting.effects.figures import draw_panels
 from explain.plotting.effects.traces import make_traces
 from explain.plotting.selection import MAX_SERIES, ChartOptions, ChartSelection
+from explain.plotting.table_blocks import Block, case_blocks, cells, records_of
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
 
@@ -22,13 +25,13 @@ class PartialDependenceView(View[PartialDependenceResult]):
     heading = "Effects"
 
     def records(self) -> list[dict[str, Any]]:
-        return [
-            record
-            for model in self.result.models
-            for effect in model.effects
-            for output in effect.average
-            for record in _records(model, effect, output)
-        ]
+        return records_of(self.table_blocks())
+
+    def table_blocks(self) -> Iterator[Block]:
+        for model in self.result.models:
+            for effect in model.effects:
+                for output in effect.average:
+                    yield from _blocks(model, effect, output)
 
     def findings(self) -> list[str]:
         return effect_findings(self._curve_set())
@@ -114,26 +117,28 @@ def _ice_figures(curve_set: CurveSet, selection: ChartSelection) -> list[Figure]
     return [Figure(f"Single cases along {curves[0].feature}", ICE_CAPTION, draw_panels(curve_set, by_panel))]
 
 
-def _records(model: ModelEffects, effect: Effect, output: str) -> Iterator[dict[str, Any]]:
-    """One record for each point of the average, of each group's average, and of each ICE curve."""
-    curves: list[tuple[str, str | None, list[float]]] = [("average", None, effect.average[output])]
-    for group in effect.groups:
-        curves.append(("group", group.label, group.average[output]))
-    for index, curve in enumerate(effect.ice[output]):
-        case = model.ice_rows[index] if model.ice_rows else index
-        curves.append(("ice", str(case), curve))
+def _blocks(model: ModelEffects, effect: Effect, output: str) -> Iterator[Block]:
+    """One row for each point of the average, of each group's average, and of each ICE curve."""
+    grid = cells(effect.grid)
 
-    for kind, label, curve in curves:
-        for value, prediction, interval in zip(effect.grid, curve, effect.interval[output], strict=True):
-            lower, upper = interval if kind == "average" else (None, None)
-            yield {
-                "model": model.name,
-                "feature": effect.feature,
-                "output": output,
-                "curve": kind,
-                "label": label,
-                "value": value,
-                "prediction": prediction,
-                "lower": lower,
-                "upper": upper,
-            }
+    def block(kind: str, labels: Sequence[str | None], curves: Sequence[list[float]]) -> Block:
+        lower, upper = np.transpose(effect.interval[output]) if kind == "average" else (None, None)
+        return {
+            "model": model.name,
+            "feature": effect.feature,
+            "output": output,
+            "curve": kind,
+            "label": cells(labels)[:, None],
+            "value": grid,
+            "prediction": np.array(curves),
+            "lower": lower,
+            "upper": upper,
+        }
+
+    yield block("average", [None], [effect.average[output]])
+    for group in effect.groups:
+        yield block("group", [group.label], [group.average[output]])
+    ice = effect.ice[output]
+    for cases in case_blocks(len(ice), len(grid)):
+        labels = (model.ice_rows or range(len(ice)))[cases]
+        yield block("ice", [str(label) for label in labels], ice[cases])

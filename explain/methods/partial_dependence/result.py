@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from explain.core.by_case import ByCase
 from explain.core.result import ModelResult, Result
 from explain.stats.grids import Distribution, FeatureType
 from explain.values import Cell, Value
@@ -26,9 +27,9 @@ class Effect(Value):
     """For each output, the mean prediction at each grid point."""
     interval: dict[str, list[tuple[float, float]]]
     """A 95% interval for each point of `average`, over the sampling of rows."""
-    ice: dict[str, list[list[float]]]
+    ice: dict[str, ByCase[list[float]]]
     """For each output, the predictions by case and grid point."""
-    ice_values: list[Cell]
+    ice_values: ByCase[Cell]
     """Each case's own value of the feature."""
     groups: list[GroupAverage]
     """The averages `by` a column."""

@@ -1,5 +1,6 @@
 """How a `ReportResult` is shown: as its sections, one after another."""
 
+from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -9,6 +10,7 @@ from explain.methods.partial_dependence_2d import PartialDependence2DResult
 from explain.methods.report.result import ReportResult
 from explain.plotting.chart import Figure
 from explain.plotting.selection import ChartOptions, ChartSelection
+from explain.plotting.table_blocks import Block
 from explain.plotting.view import View, view_of
 
 # These sections take a closer look at what another one shows, so their findings would repeat it.
@@ -24,6 +26,10 @@ class ReportView(View[ReportResult]):
 
     def records(self) -> list[dict[str, Any]]:
         return [{"section": view.result.method, **record} for view in self.sections() for record in view.records()]
+
+    def table_blocks(self) -> Iterator[Block]:
+        for view in self.sections():
+            yield from ({"section": view.result.method, **block} for block in view.table_blocks() if block)
 
     def findings(self) -> list[str]:
         views = [view for view in self.sections() if not isinstance(view.result, WITHOUT_FINDINGS)]

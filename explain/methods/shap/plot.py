@@ -1,12 +1,16 @@
 """How a `ShapResult` is shown: a few cases one by one, and many cases summarized by feature."""
 
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from explain.methods.shap.plot_cases import case_finding, case_table, fixed_values, waterfall_figure
 from explain.methods.shap.plot_summary import beeswarm_figure, importance_figure, summary_finding, summary_table
 from explain.methods.shap.result import ModelShap, ShapResult
 from explain.plotting.chart import Figure
 from explain.plotting.selection import ChartOptions, ChartSelection
+from explain.plotting.table_blocks import Block, case_blocks, cells, records_of
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
 
@@ -19,25 +23,13 @@ class ShapView(View[ShapResult]):
     heading = "SHAP values"
 
     def records(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "model": model.name,
-                "row": model.rows[case] if model.rows else case,
-                "output": output,
-                "feature": feature,
-                "feature_value": model.feature_values[case][index],
-                "shap_value": values[index],
-                "standard_error": model.standard_errors[output][case][index],
-                "base_value": model.base_value[output],
-                "prediction": model.predictions[output][case],
-                "scale": model.scale,
-            }
-            | fixed_values(model, output, case)
-            for model in self.result.models
-            for output, by_case in model.values.items()
-            for case, values in enumerate(by_case)
-            for index, feature in enumerate(model.features)
-        ]
+        return records_of(self.table_blocks())
+
+    def table_blocks(self) -> Iterator[Block]:
+        for model in self.result.models:
+            for output, by_case in model.values.items():
+                for cases in case_blocks(len(by_case), len(model.features)):
+                    yield _block(model, output, cases)
 
     def findings(self) -> list[str]:
         roles = self.result.provenance
@@ -69,3 +61,22 @@ class ShapView(View[ShapResult]):
         for model in self.result.models:
             options |= ChartOptions(model.features, [model.name], list(model.values))
         return options
+
+
+def _block(model: ModelShap, output: str, cases: slice) -> Block:
+    """A row for each of these cases and each feature."""
+    positions = range(len(model.feature_values))[cases]
+    fixed = [fixed_values(model, output, case) for case in positions]
+    return {
+        "model": model.name,
+        "row": cells(model.rows[cases] if model.rows else positions)[:, None],
+        "output": output,
+        "feature": cells(model.features),
+        "feature_value": np.array(model.feature_values[cases], object),
+        "shap_value": np.array(model.values[output][cases]),
+        "standard_error": np.array(model.standard_errors[output][cases]),
+        "base_value": model.base_value[output],
+        "prediction": np.array(model.predictions[output][cases])[:, None],
+        "scale": model.scale,
+        **{name: np.array([[terms[name]] for terms in fixed]) for name in fixed[0]},
+    }

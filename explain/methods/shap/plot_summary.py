@@ -67,7 +67,7 @@ def beeswarm_figure(models: Sequence[ModelShap], selection: ChartSelection, role
         if features:
             for output in outputs[:MAX_BEESWARM_CLASSES]:
                 axis = f"Shift in {quantity(output, model.scale, roles.target, len(model.values))}"
-                rows = [_beeswarm_row(model, output, feature, cases) for feature in features]
+                rows = _beeswarm_rows(model, output, features, cases)
                 contents.append((model.name, axis, rows))
                 rows_by_axis.setdefault(axis, []).extend(rows)
             n_features[model.name] = (len(features), len(model.features))
@@ -101,11 +101,16 @@ def _mean_absolute(model: ModelShap, outputs: list[str]) -> list[Bar]:
     return largest_first(bars)
 
 
-def _beeswarm_row(model: ModelShap, output: str, feature: str, cases: Sequence[int]) -> Row:
-    index = model.features.index(feature)
-    shap_values = [model.values[output][case][index] for case in cases]
-    shades = _shades([model.feature_values[case][index] for case in cases])
-    return Row(feature, swarm=list(zip(shap_values, shades, strict=True)))
+def _beeswarm_rows(model: ModelShap, output: str, features: Sequence[str], cases: Sequence[int]) -> list[Row]:
+    shap_values = [model.values[output][case] for case in cases]
+    feature_values = [model.feature_values[case] for case in cases]
+    rows = []
+    for feature in features:
+        index = model.features.index(feature)
+        shades = _shades([values[index] for values in feature_values])
+        swarm = [(values[index], shade) for values, shade in zip(shap_values, shades, strict=True)]
+        rows.append(Row(feature, swarm=swarm))
+    return rows
 
 
 def _shades(feature_values: list[Cell]) -> list[float | None]:

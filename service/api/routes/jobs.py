@@ -1,24 +1,32 @@
 """Creating, reading, canceling and deleting jobs."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
 
 from explain.resources import JobRequest, Page, Progress, Status
 from service.api.bodies import read_json
 from service.api.middleware import add_to_log
 from service.api.openapi import json_body, problem_responses, request_body
-from service.api.responses import json_response, location_of
+from service.api.responses import OpenFileResponse, json_response, location_of
 from service.api.routes.parameters import IdempotencyKey, IdFilter, Paging, PathId, RunningService, WaitSeconds
 from service.demo import example_requests
+from service.execution.result_files import ResultFiles
+from service.instance import Service
 from service.problems import Problem
 from service.resources import Job, JobState, JobSummary
 from service.storage.queue import JobRecord
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
+
+IncludeResult = Annotated[
+    bool, Query(description="If false, `result` is null. That spares a large one, when only its table is wanted.")
+]
 
 
 class JobPaging(Paging):
@@ -43,7 +51,7 @@ async def create_job(
     job = await service.jobs.submit(await read_json(request), idempotency_key, wait)
     add_to_log(request, job_id=job.id)
     status = 200 if job.ended else 202
-    return json_response(_job_json(job), status, location_of(request, job.id))
+    return await _job_response(service, job, status, location_of(request, job.id))
 
 
 @router.get("", response_model=Page[JobSummary])
@@ -57,26 +65,33 @@ async def list_jobs(service: RunningService, query: Annotated[JobPaging, Query()
 
 
 @router.get("/{job_id}", response_model=Job, responses=problem_responses(404))
-async def get_job(service: RunningService, job_id: PathId, wait: WaitSeconds) -> Response:
+async def get_job(
+    service: RunningService, job_id: PathId, wait: WaitSeconds, include_result: IncludeResult = True
+) -> Response:
     job = await service.jobs.wait(job_id, wait)
-    return json_response(_job_json(job))
+    return await _job_response(service, job if include_result else replace(job, result=None))
 
 
 @router.post("/{job_id}/cancel", response_model=Job, responses=problem_responses(404))
 async def cancel_job(service: RunningService, job_id: PathId) -> Response:
     """Safe to repeat. A job that has ended stays as it is."""
     job = await asyncio.to_thread(service.jobs.cancel, job_id)
-    return json_response(_job_json(job))
+    return await _job_response(service, job)
 
 
 @router.delete("/{job_id}", status_code=204, responses=problem_responses(404, 409))
 async def delete_job(service: RunningService, job_id: PathId) -> None:
-    await asyncio.to_thread(service.queue.delete, job_id)
+    await asyncio.to_thread(service.results.delete_job, job_id)
 
 
-def _job_json(job: JobRecord) -> bytes:
+async def _job_response(service: Service, job: JobRecord, status: int = 200, location: str | None = None) -> Response:
     """A `Job` as JSON. The stored request and result are JSON already, and are spliced in without being parsed."""
-    return b'{%b,"result":%b}' % (_summary_members(job), job.result or b"null")
+    before = b'{%b,"result":' % _summary_members(job)
+    if not isinstance(job.result, ResultFiles):
+        return json_response(b"%b%b}" % (before, job.result or b"null"), status, location)
+    # Fetching and checking the file takes seconds, so it stays off the threads that every other request needs.
+    file = await run_in_threadpool(service.results.open_json, job, job.result)
+    return OpenFileResponse(file, "application/json", {"Location": location} if location else {}, before, b"}")
 
 
 def _summary_members(job: JobRecord) -> bytes:

@@ -1,0 +1,113 @@
+"""Results that are too large for the server's process, and so are merged by workers and kept in files."""
+
+import io
+import json
+from contextlib import ExitStack
+
+import httpx
+import pandas as pd
+import pytest
+
+from explain import Explainer, PartialDependence, demo
+from service.execution.run_to_json import MAX_HELD_BYTES
+from tests.service.server import ONE_MACHINE, SLOW, Server, eventually, problem
+
+# Its answers take 2.4 MB.
+LARGE = {"method": "partial_dependence", "n_ice": 500, "grid": {"area": list(range(20, 620))}, "features": ["area"]}
+# Its first parts write files, and then there are many more.
+SLOW_AND_LARGE = {"analysis": LARGE | {"n_ice": 1000}, "models": SLOW["models"]}
+
+
+def files_of(server, job):
+    return {name for name in server.stored_files if name.startswith(job["id"])}
+
+
+def fetch(server, job, name="", **query):
+    return server.http.get(f"/v1/jobs/{job['id']}/{name}".rstrip("/"), params=query)
+
+
+@pytest.fixture(scope="module")
+def job(server):
+    return server.finish(LARGE, "demo-linear")
+
+
+@pytest.fixture(scope="module")
+def expected(job):
+    models = {job["result"]["models"][0]["name"]: demo.models()["linear"]}
+    return Explainer(models, demo.flats(), target="rent").run(PartialDependence(**LARGE))
+
+
+def test_every_route_gives_the_numbers_of_the_library(server, job, expected):
+    assert job["result"]["models"] == expected.model_dump(mode="json")["models"]
+    response = fetch(server, job)
+    assert int(response.headers["content-length"]) == len(response.content) > MAX_HELD_BYTES
+    assert response.json() == server.http.post(f"/v1/jobs/{job['id']}/cancel").json() == job
+    assert fetch(server, job, include_result=False).json() == job | {"result": None}
+    listed = server.http.get("/v1/jobs", params={"method": "partial_dependence"}).json()["items"]
+    assert {key: value for key, value in job.items() if key != "result"} in listed
+
+
+def test_its_chart_page_and_tables_are_those_of_the_library(server, job, expected):
+    assert fetch(server, job, "chart").json() == expected.chart().spec
+    assert fetch(server, job, "report").status_code == 200
+    assert fetch(server, job, "table").content == expected.to_csv().encode()
+    response = fetch(server, job, "table", format="parquet")
+    assert response.headers["content-disposition"].endswith('.parquet"')
+    table = pd.read_parquet(io.BytesIO(response.content))
+    ice = table[table["curve"] == "ice"]["prediction"].to_numpy().reshape(500, 600)
+    assert ice.tolist() == expected.models[0].effects[0].ice["prediction"]
+    assert list((server.data_dir / "staging").iterdir()) == []
+
+
+def test_only_the_results_two_files_stay_and_they_go_with_the_job(server):
+    job = server.finish(LARGE, "demo-linear")
+    eventually(lambda: len(files_of(server, job)) == 2)
+    with server.http.stream("GET", f"/v1/jobs/{job['id']}") as reading:
+        assert server.http.delete(f"/v1/jobs/{job['id']}").status_code == 204
+        assert files_of(server, job) == set()
+        assert json.loads(reading.read()) == job
+
+
+def test_a_canceled_job_leaves_no_file(server):
+    job = server.submit(**SLOW_AND_LARGE)
+    eventually(lambda: files_of(server, job))
+    assert server.http.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "canceled"
+    eventually(lambda: not files_of(server, job))
+
+
+def test_abandoned_requests_do_not_keep_others_waiting(server, job):
+    def n_rendering():
+        return len(list((server.data_dir / "staging").iterdir()))
+
+    with ExitStack() as stack:
+        impatient = stack.enter_context(httpx.Client(base_url=server.url, timeout=0.02, trust_env=False))
+        for _ in range(5):
+            with pytest.raises(httpx.TimeoutException):
+                impatient.get(f"/v1/jobs/{job['id']}/table")
+    assert fetch(server, job, "chart").status_code == 200
+    eventually(lambda: not n_rendering())
+
+
+@pytest.mark.slow
+def test_a_kill_loses_nothing_and_damage_and_expiry_are_handled(tmp_path):
+    with Server(tmp_path, demo=True, **ONE_MACHINE) as server:
+        kept = server.finish(LARGE, "demo-linear")
+        job = server.submit(LARGE, ["demo-forest"] * 6)
+        eventually(lambda: files_of(server, job))
+        server.kill()
+        server.start()
+        assert server.job(kept) == kept
+        models = server.job(job, wait=60)["result"]["models"]
+        assert [model["effects"] for model in models] == [models[0]["effects"]] * 6
+        eventually(lambda: [name.split(".")[1] for name in files_of(server, job)] == ["2", "2"])
+
+        for name in files_of(server, kept):
+            path = server.data_dir / "files" / name
+            path.write_bytes(path.read_bytes().replace(b"1", b"2", 1))
+        for route in ("", "chart", "table"):
+            assert "Submit the job again" in problem(fetch(server, kept, route), 409, "conflict")["detail"]
+
+        server.stop()
+        server.settings["job_retention_days"] = 1e-9
+        server.start()
+        eventually(lambda: not files_of(server, job) | files_of(server, kept))
