@@ -18,6 +18,7 @@ from explain.core.stages import run_stages
 from explain.core.study import DATASET, Study
 from explain.core.user_data import UserData
 from explain.core.user_model import model_on
+from explain.core.watched_run import WatchedRun
 from explain.core.workspace import Workspace
 from explain.errors import ExplainError, InvalidRequest, PredictionFailed
 from explain.models.checks.original import UserFrame
@@ -120,10 +121,11 @@ class Explainer:
             with suppress(ExplainError):
                 workspace.binding  # noqa: B018
 
-    def run(self, method: Method[R], progress: Callable[[int, int], None] | None = None) -> R:
+    def run(self, method: Method[R], progress: Callable[..., object] | None = None) -> R:
         """Compute a method, such as `Shap(rows=[0])`, and return its result.
 
-        `progress(completed, total)` is called as parts of the work end. The total grows with each stage.
+        `progress(completed, total)` is called as the work goes on, and `completed / total` never falls. If it has a
+        parameter `seconds_left`, that gets an estimate, or None while there is none.
         """
         if not isinstance(method, Method):
             raise InvalidRequest(f"run takes a method with its options, such as Performance(), not {method!r}.")
@@ -151,22 +153,14 @@ class Explainer:
             raise
         return self._setup
 
-    def _run(self, method: Method[R], setup: _Setup, progress: Callable[[int, int], None] | None) -> R:
-        completed = 0
-
+    def _run(self, method: Method[R], setup: _Setup, progress: Callable[..., object] | None) -> R:
         def run_stage(parts: Sequence[Part[object]]) -> list[object]:
-            nonlocal completed
-            total = completed + len(parts)
             is_shared = min(len(parts), self.n_workers) > 1
-            answers = []
-            for answer in pool.map(setup.run_part, parts) if is_shared else map(setup.run_part, parts):
-                answers.append(answer)
-                completed += 1
-                if progress:
-                    progress(completed, total)
-            return answers
+            return list(pool.map(setup.run_part, parts) if is_shared else map(setup.run_part, parts))
 
         with on_one_thread(), ThreadPoolExecutor(self.n_workers) as pool:
+            if progress:
+                return WatchedRun(setup.run_part, pool, self.n_workers, progress).run(method, setup.study)
             return run_stages(method.compute(setup.study), run_stage)
 
 

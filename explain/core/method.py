@@ -11,6 +11,17 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 from explain.core import docstrings
+from explain.core.dimensions import Dimensions
+from explain.core.forecast import (
+    MAX_SMALL_PREDICTIONS,
+    Clock,
+    Forecast,
+    JobSize,
+    Options,
+    combine,
+    forecast_model,
+    round_numbers_below,
+)
 from explain.core.parts import Part
 from explain.core.plan import ModelPlan
 from explain.core.positive_class import choose_positive_class, class_lists, known_class
@@ -35,6 +46,8 @@ RowLimit = Annotated[
 
 # Ten times all rows of a 1,000,000 x 50 table at 50 grid points.
 MAX_PREDICTIONS = 25_000_000_000
+# Fewer rows than this are not worth suggesting in place of a request that would take too long.
+MIN_SUGGESTED_ROWS = 10
 
 
 def no_details(workspace: Workspace, sample: Sample) -> None:
@@ -58,6 +71,8 @@ class Method(Value, Generic[Result_co]):
     """False if it only calls the model's own `predict`, which spares choosing and checking an engine."""
     breaks_correlations: ClassVar[bool] = False
     """Whether it gives rows values from anywhere in a column, which misleads where features are correlated."""
+    has_several_long_stages: ClassVar[bool] = False
+    """Whether the time that one stage takes says little of the whole."""
 
     @abstractmethod
     def stages(self, study: Study) -> Stages[Result_co]:
@@ -107,6 +122,29 @@ class Method(Value, Generic[Result_co]):
         if size > MAX_PREDICTIONS:
             message = f"This needs {size:,} predictions, and the limit is {MAX_PREDICTIONS:,}. Reduce {options}."
             raise LimitExceeded(message, "analysis")
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        """About how many distinct rows it will have one model predict. The forecast of its time rests on this."""
+        return dimensions.rows_up_to(self.n_rows)
+
+    def smaller_options(self, study: Study) -> list[Options]:
+        """Ever smaller requests, of which one may be suggested if this one would take too long."""
+        n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
+        return [{"n_rows": smaller} for smaller in round_numbers_below(n_rows, MIN_SUGGESTED_ROWS)]
+
+    def job_size(self, study: Study) -> JobSize:
+        """What the metadata shows of how long it takes."""
+        counts = [self.n_predictions(Dimensions.of(study, model)) for model in range(len(study.models))]
+        return "small" if sum(counts) <= MAX_SMALL_PREDICTIONS else "unknown"
+
+    def forecast(self, study: Study, clock: Clock) -> Stages[Forecast]:
+        """Time the models with `clock`, and work out how long `compute` will take."""
+        reduced = [(options, self.model_copy(update=options)) for options in self.smaller_options(study)]
+        parts = [
+            Part(model, partial(forecast_model, self, reduced, Dimensions.of(study, model), clock))
+            for model in range(len(study.models))
+        ]
+        return combine((yield from run_parts(parts)))
 
     def plan_models(
         self, study: Study, prepare: Callable[[Workspace, Sample], Details]

@@ -1,8 +1,10 @@
 """A part is one piece of a method's work. Threads, processes or machines share the parts among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from math import log2
 from typing import Generic, TypeVar
 
 from explain.core.workspace import Workspace
@@ -32,6 +34,14 @@ class Part(Generic[Answer_co]):
 
     It must pickle, and so must its answer. The answer is plain data, which a process without scikit-learn can unpickle.
     """
+    kind: Hashable = None
+    """Tells apart parts with the same model and function whose lengths differ, for the estimate of the time left."""
+
+    @property
+    def likeness(self) -> Hashable:
+        """The parts of a stage for which this is equal take about equally long."""
+        function = self.work.func if isinstance(self.work, partial) else self.work
+        return self.model, getattr(function, "__qualname__", None), self.kind
 
 
 def divide(n_rows: int, nanoseconds_per_row: float, min_rows: int = 256) -> list[slice]:
@@ -48,6 +58,11 @@ def divide(n_rows: int, nanoseconds_per_row: float, min_rows: int = 256) -> list
     count = _power_of_two_below(max(wanted, for_memory, 1))
     edges = [n_rows * index // count for index in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
+
+
+def size_class(size: float) -> int:
+    """A part's `kind`, where all that sets it apart is its amount of work. Within a class, that varies by a fifth."""
+    return round(4 * log2(max(size, 1)))
 
 
 def _power_of_two_below(limit: float) -> int:

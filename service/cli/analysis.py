@@ -3,7 +3,7 @@
 import gc
 import signal
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +18,7 @@ from explain.explainer import Explainer
 from explain.models.files.load import load_model
 from explain.models.files.probe import saved_release
 from explain.models.hints import ModelHints
-from explain.progress import progress_bar
+from explain.progress import ShowProgress, progress_bar
 from explain.tables.read import read_table
 from explain.tables.reading import Reading
 from explain.tables.table import Table
@@ -131,7 +131,7 @@ def _run_in_process(
     table: Table,
     roles: Roles,
     n_workers: int | None,
-    progress: Callable[[int, int], None],
+    progress: ShowProgress | None,
 ) -> Result:
     names = Study.numbered([path.stem for path in model_paths])
     models = {}

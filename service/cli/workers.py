@@ -1,11 +1,12 @@
 """Running a method on models from several scikit-learn releases. Each release needs a child process of its own."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from explain.core.meter import TOTAL
 from explain.core.method import Method
 from explain.core.references import Labels
 from explain.core.result import Result
@@ -13,6 +14,7 @@ from explain.core.roles import Roles
 from explain.core.study import Study
 from explain.models.files.probe import saved_release
 from explain.models.hints import ModelHints
+from explain.progress import ShowProgress
 from explain.tables.table import Table
 from service.cli.common import runtimes_of, settings_of
 from service.execution.control import RunControl
@@ -31,7 +33,7 @@ def run_on_workers(
     tables: dict[str, Table],
     roles: Roles,
     options: Namespace,
-    progress: Callable[[int, int], None],
+    progress: ShowProgress | None,
 ) -> Result:
     """The method's result. There is no time limit, since whoever runs a command can interrupt it."""
     settings = settings_of(options)
@@ -57,5 +59,7 @@ def run_on_workers(
         control = RunControl()
         running = thread.submit(execute, method, study, inputs, pool, control)
         while not wait([running], timeout=PROGRESS_SECONDS).done:
-            progress(control.completed, control.total)
+            if progress:
+                completed, seconds_left = control.meter.read()
+                progress(completed, TOTAL, seconds_left)
         return running.result()

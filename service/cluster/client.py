@@ -162,7 +162,7 @@ class Cluster:
         return call
 
     async def _run_task(self, client: Client, task: Task[object], control: RunControl, preferred: list[str]) -> Reply:
-        request = Request(task, control.limit, control.seconds_used)
+        request = Request(task, control.limit, control.seconds_used, control.standing)
         reply = await _submit(client, request, preferred)
         if reply.error:
             raise reply.error

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from explain.errors import ExplainError
-from service.execution.control import TimeLimit
+from service.execution.control import Standing, TimeLimit
 from service.execution.tasks import Task
 
 # Sent beside each request, unpickled, since another release might not read the request as it was meant.
@@ -17,6 +17,7 @@ class Request:
     time_limit: TimeLimit
     seconds_used: float
     """How much of the limit its run had used when it was sent."""
+    standing: Standing
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ from service.storage.shared import STORE_CHECK_SECONDS, SharedFiles
 
 log = logging.getLogger(__name__)
 
-THREADS_PER_CORE = 16
+# Each running job of each replica sends a core up to two tasks. Threads are made only when they are needed.
+THREADS_PER_CORE = 512
 POLL_SECONDS = 0.25
 CLOSE_TIMEOUT_SECONDS = 3
 
@@ -87,7 +88,7 @@ class _RemoteControl(RunControl):
     """Stands in, for one task, for the control of a run on another machine."""
 
     def __init__(self, request: Request, is_unwanted: Callable[[], bool]) -> None:
-        super().__init__(request.time_limit, request.seconds_used)
+        super().__init__(request.time_limit, request.seconds_used, request.standing)
         self._is_unwanted = is_unwanted
 
     @property
@@ -118,7 +119,8 @@ def run_worker(settings: Settings, host: str | None, port: int) -> None:
         files = SharedFiles(settings.data_dir, settings.storage_url, settings.cache_bytes)
         runtimes = Runtimes(settings.runtimes_dir)
         periodic.repeat(files.clean_up, CLEAN_UP_SECONDS)
-        with Pool(settings.workers, files, runtimes, settings.worker_memory) as pool, files.staging() as scratch:
+        pool = Pool(settings.workers, files, runtimes, settings.worker_memory, warm_spare=True)
+        with pool, files.staging() as scratch:
             new_worker = partial(
                 _PoolWorker,
                 url,

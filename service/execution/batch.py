@@ -37,10 +37,12 @@ class Batch:
 
     def set_answer(self, position: int, answer: object) -> None:
         self.answers[position] = answer
-        self.control.completed += 1
+        self.control.count_answer(position, answer)
         self.n_unanswered -= 1
         if not self.n_unanswered:
             self.done.set()
+        elif self.control.error or self.control.stopped:
+            self.fail(self.control.error or Stopped())
 
     def fail(self, error: Exception) -> None:
         """Start no more tasks. Only the first error is kept."""

@@ -2,12 +2,17 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from explain.core.forecast import JobSize
+from explain.core.meter import Meter
 from service.errors import TimedOut
+
+# A run that has had workers for this long is large, even if none of its tasks has ended to show that.
+SURELY_LARGE_SECONDS = 10
 
 
 class Stopped(Exception):
@@ -23,18 +28,48 @@ class TimeLimit(NamedTuple):
 NO_TIME_LIMIT = TimeLimit(inf, "")
 
 
+class Standing(NamedTuple):
+    """What decides whether a run gets the spare worker."""
+
+    size: JobSize
+    created_at: float
+    """In seconds since 1970, so that it means the same on every machine."""
+
+    @property
+    def urgency(self) -> tuple[bool, float]:
+        """Newer runs come first: an older one that has not ended yet is less likely to be small."""
+        return self.size == "small", self.created_at
+
+
 class RunControl:
     """Shared by all tasks of one run, such as a job or an upload.
 
     Its clock runs while at least one of those tasks does, so waiting for a worker does not count against the limit.
+    With `only_while_small`, it stops as soon as it proves large.
     """
 
-    def __init__(self, limit: TimeLimit = NO_TIME_LIMIT, seconds_used: float = 0) -> None:
+    def __init__(
+        self,
+        limit: TimeLimit = NO_TIME_LIMIT,
+        seconds_used: float = 0,
+        standing: Standing | None = None,
+        *,
+        only_while_small: bool = False,
+    ) -> None:
         self.limit = limit
         self.completed = 0
         """How many tasks have been answered."""
         self.total = 0
         """How many tasks are known so far."""
+        self.meter = Meter()
+        self.on_answer: Callable[[int, Any], None] | None = None
+        """Is given each task's position in its batch, and its answer."""
+        self.is_long = False
+        """Whether timings show that the run is large."""
+        self.error: TimedOut | None = None
+        """Set once it is plain that the run cannot end in time."""
+        self._standing = standing or Standing("small", time.time())
+        self._only_while_small = only_while_small
         self._stopped = False
         self._lock = threading.Lock()
         self._n_running = 0
@@ -43,7 +78,13 @@ class RunControl:
 
     @property
     def stopped(self) -> bool:
-        return self._stopped
+        return self._stopped or (self._only_while_small and self.standing.size == "large")
+
+    @property
+    def standing(self) -> Standing:
+        if self.is_long or self.seconds_used > SURELY_LARGE_SECONDS:
+            return self._standing._replace(size="large")
+        return self._standing
 
     @property
     def seconds_used(self) -> float:
@@ -53,8 +94,15 @@ class RunControl:
     def stop(self) -> None:
         self._stopped = True
 
+    def count_answer(self, position: int, answer: object) -> None:
+        self.completed += 1
+        if self.on_answer:
+            self.on_answer(position, answer)
+
     def check(self) -> None:
         """Raise if the work must not go on."""
+        if self.error:
+            raise self.error
         if self.stopped:
             raise Stopped
         if self.seconds_used > self.limit.seconds:

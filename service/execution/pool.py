@@ -1,10 +1,10 @@
 """The workers of one machine. Each is a thread with a supervisor.
 
-A free worker goes to the run that has had the least of the workers' time, so a small run waits for at most one task of
-a large one. Of that run's tasks and the free workers, the pair with the most in the worker's cache is chosen.
+A free worker goes to the run that has had the least of the workers' time. Of that run's tasks and the free workers, the
+pair with the most in the worker's cache is chosen.
 
-One task can take long, though: a slow model's, or a large upload. While every regular worker is on such a task, a spare
-worker serves the other runs. Its child starts only when that first happens.
+A task cannot be interrupted, though, and a slow model's takes minutes. So there is a spare worker, which takes no task
+of a run that is known to be large. It serves the other runs while every regular worker is busy.
 """
 
 import logging
@@ -18,7 +18,7 @@ from typing import Self
 from weakref import WeakKeyDictionary
 
 from service.execution.batch import Batch
-from service.execution.control import RunControl, Stopped
+from service.execution.control import RunControl, Standing, Stopped
 from service.execution.inputs import InputFolder
 from service.execution.runtimes import Runtimes
 from service.execution.supervisor import Supervisor
@@ -31,6 +31,8 @@ MAINTENANCE_SECONDS = 1.0
 LONG_TASK_SECONDS = 0.75
 # How often a waiting run looks whether it has been stopped, or may have the spare worker.
 POLL_SECONDS = LONG_TASK_SECONDS / 3
+# After a task, the spare worker waits this long for the same run's next stage before it turns to a less urgent run.
+KEEP_SPARE_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -42,17 +44,26 @@ class _Worker:
     task_started_at: float = 0.0
 
     @property
-    def is_on_long_task(self) -> bool:
-        return self.current_run is not None and time.monotonic() - self.task_started_at > LONG_TASK_SECONDS
+    def may_be_busy_for_long(self) -> bool:
+        if self.current_run is None:
+            return False
+        return self.current_run.standing.size != "small" or time.monotonic() - self.task_started_at > LONG_TASK_SECONDS
 
 
 class Pool:
-    """`size` workers and a spare one, each limited to `memory` bytes. They run within a `with` block."""
+    """`size` workers and a spare one, each limited to `memory` bytes. They run within a `with` block.
+
+    With `warm_spare`, the spare's child starts soon after the others. Otherwise its first task waits seconds for that.
+    """
 
     unavailable_reason = None  # tasks are always accepted, and wait for the children to start
 
-    def __init__(self, size: int, inputs: InputFolder, runtimes: Runtimes, memory: int) -> None:
+    def __init__(
+        self, size: int, inputs: InputFolder, runtimes: Runtimes, memory: int, *, warm_spare: bool = False
+    ) -> None:
         self.size = size
+        self._warm_spare = warm_spare
+        self._spare_kept_for: Standing | None = None
         self._workers = [_Worker(Supervisor(inputs, runtimes, memory)) for _ in range(size + 1)]
         self._regular = self._workers[:size]
         self._spare = self._workers[size]
@@ -84,6 +95,10 @@ class Pool:
     def ready(self) -> bool:
         """Whether every regular worker has started. It stays true while a child is replaced, unless that fails."""
         return all(worker.supervisor.healthy for worker in self._regular)
+
+    @property
+    def n_cores(self) -> int:
+        return self.size
 
     @property
     def n_busy(self) -> int:
@@ -122,19 +137,26 @@ class Pool:
             if not free:
                 self._assign_to_spare(waiting)
                 return
-            self._assign_one(waiting, free)
+            batch = min(waiting, key=lambda batch: self._seconds_served[batch.control])
+            self._starting_seconds = max(self._starting_seconds, self._seconds_served[batch.control])
+            self._assign_one(batch, free)
 
     def _assign_to_spare(self, waiting: list[Batch]) -> None:
-        if self._spare in self._free and all(worker.is_on_long_task for worker in self._regular):
-            running = {worker.current_run for worker in self._regular}
-            without_worker = [batch for batch in waiting if batch.control not in running]
-            if without_worker:
-                self._assign_one(without_worker, [self._spare])
+        if self._spare not in self._free or not all(worker.may_be_busy_for_long for worker in self._regular):
+            return
+        running = {worker.current_run for worker in self._regular}
+        eligible = [
+            batch for batch in waiting if batch.control not in running and batch.control.standing.size != "large"
+        ]
+        if not eligible:
+            return
+        batch = max(eligible, key=lambda batch: batch.control.standing.urgency)
+        standing = batch.control.standing
+        if self._spare_kept_for is None or standing.urgency >= self._spare_kept_for.urgency:
+            self._spare_kept_for = standing
+            self._assign_one(batch, [self._spare])
 
-    def _assign_one(self, batches: list[Batch], workers: list[_Worker]) -> None:
-        batch = min(batches, key=lambda batch: self._seconds_served[batch.control])
-        self._starting_seconds = max(self._starting_seconds, self._seconds_served[batch.control])
-
+    def _assign_one(self, batch: Batch, workers: list[_Worker]) -> None:
         def affinity(pair: tuple[_Worker, CacheKeys]) -> int:
             worker, group = pair
             return worker.supervisor.affinity(batch.peek(group))
@@ -151,10 +173,13 @@ class Pool:
         self._maintain(worker)
         self._mark_free(worker)
         while not self._closed:
+            is_kept = worker is self._spare and self._spare_kept_for is not None
             try:
-                assignment = worker.inbox.get(timeout=MAINTENANCE_SECONDS)
+                assignment = worker.inbox.get(timeout=KEEP_SPARE_SECONDS if is_kept else MAINTENANCE_SECONDS)
             except Empty:
                 if self._reserve(worker):
+                    if worker is self._spare:
+                        self._spare_kept_for = None
                     self._maintain(worker)
                     self._mark_free(worker)
                 continue
@@ -183,9 +208,9 @@ class Pool:
         self._mark_free(worker)
 
     def _maintain(self, worker: _Worker) -> None:
-        """Remove the children that are dead or idle, and give a regular worker its default child."""
+        """Remove the children that are dead or idle, and give the worker its default child."""
         worker.supervisor.remove_dead_and_idle_children()
-        if worker is self._spare:
+        if worker is self._spare and not (self._warm_spare and self.ready):
             return
         try:
             worker.supervisor.start_default_child(self._check_open)

@@ -32,8 +32,13 @@ class Workers(Protocol):
         """Why no new work should be started just now; None if it may be."""
         ...
 
+    @property
+    def n_cores(self) -> int:
+        """The most tasks of one run that can run at once."""
+        ...
+
     def run(self, tasks: Sequence[Task[Answer]], control: RunControl) -> list[Answer]:
-        """The tasks' answers in order, each counted in `control.completed`. The first failure is raised."""
+        """The tasks' answers in order, each passed to `control.count_answer`. The first failure is raised."""
         ...
 
 

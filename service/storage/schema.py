@@ -45,6 +45,8 @@ jobs = sa.Table(
     sa.Column("idempotency_key", sa.Text, unique=True),
     sa.Column("error", sa.Text),
     sa.Column("request", sa.Text, nullable=False),
+    sa.Column("size", sa.Text, nullable=False, server_default="unknown"),  # small, unknown or large
+    sa.Column("seconds_left", sa.Double),
     sa.Index("ix_jobs_status", "status", "serial"),
     sqlite_autoincrement=True,
 )

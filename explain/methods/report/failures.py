@@ -22,7 +22,8 @@ def result_or_error(stages: Stages[T]) -> Stages[T | ExplainError]:
             return result
         except Exception as error:
             return _as_explain_error(error)
-        answers = yield from run_parts([Part(part.model, partial(_answer_or_error, part.work)) for part in parts])
+        guarded = [Part(part.model, partial(_answer_or_error, part.work), part.likeness) for part in parts]
+        answers = yield from run_parts(guarded)
         for answer in answers:
             if isinstance(answer, ExplainError):
                 return answer

@@ -43,6 +43,8 @@ class GetWorkspace(Method[Result]):
 class OneChild:
     """Workers that run each task in this process, with one cache, as a child would."""
 
+    n_cores = 1
+
     def __init__(self, folder):
         self.cache = WorkerCache(folder, memory=2**50)
         self.last_task = None

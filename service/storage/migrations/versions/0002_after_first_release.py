@@ -24,3 +24,7 @@ def upgrade() -> None:
     )
     op.add_column("results", sa.Column("json_file", sa.Text))
     op.add_column("results", sa.Column("outline_file", sa.Text))
+    op.add_column("jobs", sa.Column("size", sa.Text, nullable=False, server_default="unknown"))
+    op.add_column("jobs", sa.Column("seconds_left", sa.Double))
+    # Progress was counted in parts, and is now in thousandths. An unfinished job starts again in any case.
+    op.execute("UPDATE jobs SET completed = 0, total = 0 WHERE finished_at IS NULL")
