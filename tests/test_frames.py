@@ -21,6 +21,7 @@ from xgboost import XGBRegressor
 from explain import Challenger, Explainer, PartialDependence, Performance, Shap
 from explain.errors import Mismatch, PredictionFailed
 from tests.support import oracle
+from tests.support.releases import fits_on_polars
 
 RANDOM = np.random.default_rng(0)
 N_ROWS = 120
@@ -74,11 +75,13 @@ def encoder():
 @pytest.mark.parametrize(
     ("final", "engine"), [(Ridge(), "linear"), (RandomForestRegressor(3, random_state=0), "trees")]
 )
+@fits_on_polars
 def test_a_pipeline_that_was_fitted_on_polars_keeps_its_fast_engine(output, final, engine):
     model = make_pipeline(encoder(), final).set_output(transform=output).fit(X, Y)
     assert_equals_own_call(model, X, engine=engine)
 
 
+@fits_on_polars
 def test_polars_output_may_be_set_for_the_whole_program():
     with sklearn.config_context(transform_output="polars"):
         assert_equals_own_call(make_pipeline(encoder(), Ridge()).fit(X, Y), X.lazy())
@@ -87,7 +90,7 @@ def test_polars_output_may_be_set_for_the_whole_program():
 @pytest.mark.parametrize(
     "model",
     [
-        HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=5),
+        pytest.param(HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=5), marks=fits_on_polars),
         XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1),
     ],
     ids=type,
@@ -117,6 +120,7 @@ def test_a_step_gets_polars_frames_also_when_it_is_fitted_again():
     assert black_box.metrics["mae"] == pytest.approx(mean_absolute_error(Y[80:], refitted.predict(X[80:])))
 
 
+@fits_on_polars
 def test_a_step_behind_polars_output_gets_polars_though_the_data_is_pandas():
     square = FunctionTransformer(lambda rows: rows.select(pl.all() ** 2))
     model = make_pipeline(StandardScaler().set_output(transform="polars"), square, Ridge()).fit(X[["size"]], Y)

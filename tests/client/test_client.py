@@ -23,6 +23,7 @@ from explain.errors import InvalidRequest, UnreadableTable, UnusableModel
 from explain.tables.formats.parquet import write_parquet
 from explain.tables.read import read_table
 from explain.tables.table import Table
+from tests.support.releases import skip_on_sklearn_1_5
 from tests.support.zoo import ZOO
 
 LONG = PermutationImportance(n_repeats=250), ["demo-forest"] * 20, "demo-flats"
@@ -64,6 +65,7 @@ def test_the_docstring_s_example_runs(server, monkeypatch):
     assert not outcome.failed
 
 
+@skip_on_sklearn_1_5("cannot fit with pandas 3's Index of text")
 def test_a_pipeline_may_hold_a_pandas_index(client):
     rows = demo.flats(60)[["district", "area", "floor"]]
     numbers = rows.select_dtypes("number").columns

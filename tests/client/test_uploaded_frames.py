@@ -13,6 +13,7 @@ from explain import Explainer, PartialDependence, Performance, Shap, demo, read_
 from explain.errors import InvalidRequest, UnreadableTable, UnusableModel
 from explain.models.files.load import load_model
 from explain.models.files.save import convert
+from tests.support.releases import fits_on_polars
 
 FLATS = demo.flats(60)
 MODEL = demo.models()["linear"]
@@ -28,6 +29,7 @@ def test_frames_of_any_library_and_names_in_any_case_give_the_same_result(client
     assert found.provenance.target == "rent"
 
 
+@fits_on_polars
 def test_a_pipeline_with_polars_output_and_times_runs_on_the_server(client):
     frame = pd.DataFrame(
         {

@@ -136,7 +136,7 @@ def test_values_of_other_rows_are_refused(role, data, values, cause):
     ],
 )
 def test_values_go_by_position_where_one_side_has_no_labels(data, target):
-    expected = mean_absolute_error(target, MODEL.predict(data[FEATURES]))
+    expected = mean_absolute_error(target, MODEL.predict(pd.DataFrame({name: data[name] for name in FEATURES})))
     assert Explainer(MODEL, data[FEATURES], target).run(Performance()).models[0].metrics["mae"] == pytest.approx(
         expected
     )

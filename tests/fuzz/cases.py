@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
 
 from tests.fuzz.frames import N_ROWS, N_TRAINING_ROWS, Column, Kind, disguised, random_columns, random_target
 from tests.fuzz.models import random_model
 from tests.support import oracle
+from tests.support.releases import IS_SKLEARN_1_5
 
 # The last rows are explained, so half of them are new to the model.
 N_EXPLAINED_ROWS = 36
@@ -83,9 +83,18 @@ def _fits_and_predicts(case: Case, training: pd.DataFrame, target: np.ndarray) -
             inputs = case.as_in_training(training)
             case.model.fit(inputs, target)
             if is_classifier(case.model) and case.seed % 20 == 0:
-                case.model = CalibratedClassifierCV(FrozenEstimator(case.model), cv=2).fit(inputs, target)
+                case.model = _calibrator_of(case.model).fit(inputs, target)
         outputs = case.own_outputs(case.rows)
     except Exception:
         return False
     # A constant model would hide every fault.
     return bool(np.isfinite(outputs).all() and np.ptp(outputs, axis=0).max() > 1e-3)
+
+
+def _calibrator_of(fitted: Any) -> CalibratedClassifierCV:
+    """One that leaves the fitted model as it is."""
+    if IS_SKLEARN_1_5:
+        return CalibratedClassifierCV(fitted, cv="prefit")
+    from sklearn.frozen import FrozenEstimator
+
+    return CalibratedClassifierCV(FrozenEstimator(fitted), cv=2)

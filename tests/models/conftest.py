@@ -2,6 +2,10 @@ import pytest
 
 from explain.models.files.load import load_model
 from explain.models.hints import ModelHints
+from tests.support.releases import IS_SKLEARN_1_5
+
+# optbinning needs a later scikit-learn.
+collect_ignore = ["adapters/test_optbinning.py"] if IS_SKLEARN_1_5 else []
 
 
 @pytest.fixture

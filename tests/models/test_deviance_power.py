@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from explain.models.files.save import dump_model
 from explain.models.model import Model
+from tests.support.releases import IS_SKLEARN_1_5
 from tests.support.zoo import NUMBERS, houses
 
 POISSON = linear_model.PoissonRegressor()
@@ -27,7 +28,6 @@ POWERS = [
     (ensemble.HistGradientBoostingRegressor(max_iter=2), None),
     (tree.DecisionTreeRegressor(criterion="poisson", max_depth=2), 1),
     (ensemble.RandomForestRegressor(2, criterion="poisson", max_depth=2), 1),
-    (neural_network.MLPRegressor(loss="poisson", hidden_layer_sizes=2, max_iter=2), 1),
     (xgb.XGBRegressor(objective="count:poisson", **FEW), 1),
     (xgb.XGBRegressor(objective="reg:gamma", **FEW), 2),
     (xgb.XGBRegressor(objective="reg:tweedie", tweedie_variance_power=1.3, **FEW), 1.3),
@@ -42,6 +42,8 @@ POWERS = [
     (ensemble.StackingRegressor([("poisson", POISSON)], GAMMA, cv=2), 2),
     (compose.TransformedTargetRegressor(POISSON, func=np.sqrt, inverse_func=np.square), None),
 ]
+if not IS_SKLEARN_1_5:
+    POWERS.append((neural_network.MLPRegressor(loss="poisson", hidden_layer_sizes=2, max_iter=2), 1))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

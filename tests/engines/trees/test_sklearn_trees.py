@@ -18,6 +18,7 @@ from tests.engines.trees.checks import (
     numeric_table,
     with_threshold_rows,
 )
+from tests.support.releases import IS_SKLEARN_1_5
 
 ACCEPT_MISSING = [
     tree.DecisionTreeRegressor(),
@@ -26,8 +27,6 @@ ACCEPT_MISSING = [
     tree.DecisionTreeClassifier(class_weight="balanced", ccp_alpha=0.002),
     ensemble.RandomForestRegressor(5),
     ensemble.RandomForestClassifier(5, max_leaf_nodes=20),
-    ensemble.ExtraTreesRegressor(5),
-    ensemble.ExtraTreesClassifier(5, min_samples_leaf=3),
     ensemble.BaggingRegressor(n_estimators=4, max_features=3, bootstrap_features=True),
     ensemble.BaggingClassifier(n_estimators=4, max_features=4),
     *(ensemble.HistGradientBoostingRegressor(loss, max_iter=6) for loss in ("squared_error", "poisson", "gamma")),
@@ -40,6 +39,11 @@ REFUSE_MISSING = [
     ensemble.GradientBoostingRegressor(init="zero", learning_rate=1, n_iter_no_change=2),
     ensemble.GradientBoostingClassifier(n_estimators=6, subsample=0.5),
 ]
+EXTRA_TREES = [ensemble.ExtraTreesRegressor(5), ensemble.ExtraTreesClassifier(5, min_samples_leaf=3)]
+if IS_SKLEARN_1_5:
+    REFUSE_MISSING += EXTRA_TREES
+else:
+    ACCEPT_MISSING += EXTRA_TREES
 
 
 def fitted(model, X, y):

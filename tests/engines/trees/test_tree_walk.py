@@ -25,12 +25,15 @@ from tests.engines.trees.checks import (
     outputs,
     plain_loop,
 )
+from tests.support.releases import IS_SKLEARN_1_5
 
+# In scikit-learn 1.5, extra trees take no missing values.
+ExtraTrees = ensemble.RandomForestClassifier if IS_SKLEARN_1_5 else ensemble.ExtraTreesClassifier
 X, Y = numeric_table(1300, missing=0.1)
 MODELS = [
     ensemble.RandomForestRegressor(3, random_state=0).fit(X, Y),
     ensemble.RandomForestClassifier(10, random_state=0).fit(X[:300], labels(Y[:300], 2)),
-    ensemble.ExtraTreesClassifier(3, random_state=0).fit(X[:300], labels(Y[:300], 4)),
+    ExtraTrees(3, random_state=0).fit(X[:300], labels(Y[:300], 4)),
     ensemble.HistGradientBoostingClassifier(max_iter=4).fit(X, labels(Y, 2)),
     ensemble.HistGradientBoostingClassifier(max_iter=3).fit(X, labels(Y, 3)),
 ]

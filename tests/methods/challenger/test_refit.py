@@ -135,6 +135,7 @@ def test_early_stopping_becomes_its_rounds_and_other_callbacks_stay():
     assert_refitted_as(fit(expected, TRAIN), model)
 
 
+@pytest.mark.skipif(lgb.__version__.startswith("4.6."), reason="LightGBM 4.6 has no `eval_X`")
 def test_a_member_of_an_ensemble_runs_its_own_rounds():
     def vote(booster):
         return VotingRegressor([("boost", booster), ("ridge", Ridge())])

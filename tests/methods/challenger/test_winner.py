@@ -121,7 +121,9 @@ def test_the_file_loads_and_is_explained_and_refitted_on_a_csv(target, order, le
     path.write_bytes(dump_model(model))
     SHOPS.to_csv(tmp_path / "shops.csv", index=False)
     loaded, expected = skops.io.load(path, trusted=TRUSTED), outputs(model, SHOPS)
-    np.testing.assert_array_equal(outputs(loaded, pd.read_csv(tmp_path / "shops.csv")), expected)
+    from_csv = pd.read_csv(tmp_path / "shops.csv")  # pandas 3.0 may read a number's last bit wrongly
+    np.testing.assert_array_equal(outputs(loaded, from_csv), outputs(model, from_csv))
+    np.testing.assert_allclose(outputs(loaded, from_csv), expected, rtol=1e-12)
     np.testing.assert_allclose(outputs(clone(loaded).fit(SHOPS[FEATURES], SHOPS[target]), SHOPS), expected, atol=1e-9)
 
     again = Explainer(load_model(path), read_table(tmp_path / "shops.csv")[0], target=target, class_order=order)

@@ -45,7 +45,7 @@ def test_a_trees_curve_is_the_mean_over_rows_not_over_its_own_branches():
 
 def test_histogram_boosting_with_a_category_after_a_number_equals_the_loop():
     frame = TABLE[["size", "colour"]].astype({"colour": "category"})
-    model = HistGradientBoostingRegressor(max_iter=10).fit(frame, TABLE["amount"])
+    model = HistGradientBoostingRegressor(max_iter=10, categorical_features="from_dtype").fit(frame, TABLE["amount"])
     for feature, effect in effects(model, frame, grid_size=6).items():
         oracle.assert_close(oracle.stacked(effect.average), oracle.ice(model, frame, feature, effect.grid).mean(axis=0))
 

@@ -18,6 +18,7 @@ from explain import Explainer, PartialDependence
 from explain.errors import Mismatch
 from tests.models.binding.people import bound, fitted, from_text, own_predictions
 from tests.support import oracle
+from tests.support.releases import skip_on_sklearn_1_5
 
 
 def column(cells, dtype=object):
@@ -184,6 +185,7 @@ def test_a_wrapper_that_takes_text_only_as_a_categorical_gets_one(tmp_path, wrap
     assert_explains(model, as_csv(tmp_path, frame), frame)
 
 
+@skip_on_sklearn_1_5("cannot fit a constant member on text")
 def test_a_wrapper_that_hands_on_its_frame_gets_no_categorical():
     # Among so many codes one is constant, and its member fails on a categorical of text beside a boolean.
     frame = column(["a", "b", "c"], "str").assign(is_new=[True, False] * 6)

@@ -24,6 +24,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from explain import Challenger, Explainer, PartialDependence, dump_model
 from explain.errors import UnusableModel
+from tests.support.releases import skip_on_sklearn_1_5
 from tests.support.zoo import LGB, NUMBERS, estimator_outputs, houses
 
 ROWS = houses()[NUMBERS]
@@ -74,6 +75,7 @@ def test_levels_of_pythons_own_types(load, levels):
         (["u", "v"], "string", pd.StringDtype()),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Instantiating .*Dtype without any arguments")  # pandas 3.0, in `fit`
 def test_a_selector_of_nullable_dtypes(load, cells, dtype, selected):
     assert_survives(load, *with_column(OneHotEncoder(), cells, dtype, make_column_selector(dtype_include=[selected])))
 
@@ -87,6 +89,7 @@ def test_a_step_of_a_common_function(load, function):
     assert_survives(load, make_pipeline(FunctionTransformer(function), Ridge()).fit(ROWS, PRICE))
 
 
+@skip_on_sklearn_1_5("does not route weights to a pipeline's `score`")
 def test_requests_for_metadata(load):
     with sklearn.config_context(enable_metadata_routing=True):
         ridge = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)

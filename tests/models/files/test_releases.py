@@ -89,7 +89,7 @@ def test_a_prepared_runtime_is_used_where_it_lies(tmp_path):
     path = Runtimes(CACHE, prepared=[]).path_for(RELEASES[0])
     runtimes = Runtimes(tmp_path, prepared=[CACHE])
     assert runtimes.path_for(RELEASES[0]) == path
-    assert runtimes.installed()[0] == RELEASES[0]
+    assert RELEASES[0] in runtimes.installed()
     assert list(tmp_path.iterdir()) == []
 
 

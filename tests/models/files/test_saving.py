@@ -46,6 +46,7 @@ def test_saving_leaves_the_users_model_as_it_was():
         (FunctionTransformer(abs), ["age"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Instantiating .*Dtype without any arguments")  # pandas 3.0, in `fit`
 def test_what_ordinary_pipelines_hold_survives_saving(load, tmp_path, step, columns):
     rows = houses()[[*NUMBERS, "town"]]
     pipeline = make_pipeline(make_column_transformer((step, columns)), Ridge(), memory=joblib.Memory(None))
@@ -69,6 +70,7 @@ def test_a_spline_of_a_constant_column_survives_saving(load):
     ],
     ids=["bands", "months", "days"],
 )
+@pytest.mark.filterwarnings("ignore:metadata on a dtype is not saved")  # older NumPy, though the metadata is empty
 def test_levels_of_pandas_own_types_survive_saving(load, tmp_path, levels):
     rows = pd.DataFrame({"level": levels, "kind": list("aab")})
     pipeline = make_pipeline(OneHotEncoder(), Ridge()).fit(rows, [1, 2, 4])
