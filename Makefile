@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
 PORT ?= 8000
 BIN := $(VENV)/bin
 
@@ -9,8 +10,10 @@ run: $(VENV)/with-boosters
 	$(BIN)/explain serve --demo --port $(PORT)
 
 test: $(VENV)/with-test
+	@# Under PYTHONDONTWRITEBYTECODE, each of the tests' many processes would compile these again.
+	$(BIN)/python -m compileall -q explain service
 	$(BIN)/python -m explain.warm
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/with-test $(VENV)/with-lint
 	$(BIN)/ruff check .
@@ -25,6 +28,11 @@ constraints: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
 
+# Each direct dependency of the product at its lower bound. Name this file in CONSTRAINTS to install those.
+$(VENV)/lowest.txt: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --extra all --no-deps --resolution lowest-direct --upgrade \
+		--python $(BIN)/python --quiet --output-file $@
+
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else \
 		"Python 3.11 to 3.13 is needed. Name one, as in: make run PYTHON=python3.12")'
@@ -32,6 +40,6 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
 # One stamp for each extra that has been installed.
-$(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[$*]'
+$(VENV)/with-%: pyproject.toml $(CONSTRAINTS) | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint $(CONSTRAINTS) --editable '.[$*]'
 	@touch $@

@@ -12,6 +12,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Files that start processes take longest. They go first, so that the workers of xdist end together."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/service/", "tests/docs/", "tests/client/")))
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server with two workers and the demo. Tests share it, so they leave the demo and its processes alone."""
