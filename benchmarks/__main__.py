@@ -4,7 +4,7 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import challenger, comparison, model_kinds, scale, service
+from benchmarks import challenger, comparison, model_kinds, scale, service, wide
 from benchmarks.timing import machine
 from tests.service.server import Server
 
@@ -17,6 +17,7 @@ SUITES = {
         comparison.methods,
         scale.cold,
         scale.million,
+        wide.wide,
         service.responses,
         service.memory,
         challenger.challenger,

@@ -62,22 +62,23 @@ def _upload(server, path):
 
 def _measure(server, n_rows, title, work):
     """Print one row for `work`, and return its answer."""
-    with _watching_memory([psutil.Process(server.process.pid), *server.children]) as sizes:
+    processes = [psutil.Process(server.process.pid), *server.children]
+    with watching_memory(lambda: processes) as sizes:
         answer, seconds = time_once(work)
     print_row(f"{n_rows:,}", title, format_duration(seconds), f"{max(sizes) / 1e6:,.0f} MB")
     return answer
 
 
 @contextmanager
-def _watching_memory(processes):
-    """Collects the processes' resident sizes, mapped files included."""
+def watching_memory(find_processes):
+    """Collects the resident sizes of the processes that the function returns, mapped files included."""
     sizes = []
     is_done = threading.Event()
 
     def watch():
         while not is_done.is_set():
             with suppress(psutil.NoSuchProcess):
-                sizes.extend(process.memory_info().rss for process in processes)
+                sizes.extend(process.memory_info().rss for process in find_processes())
             time.sleep(0.02)
 
     threading.Thread(target=watch).start()

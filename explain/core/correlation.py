@@ -1,5 +1,6 @@
 """The note on correlated features. Changing one of them alone makes rows that could not occur."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from explain.core.plan import ModelPlan
@@ -12,11 +13,14 @@ N_GROUPS_NAMED = 5
 def correlation_notes(plans: Sequence[ModelPlan[object]], changed: Iterable[Collection[str]]) -> list[Note]:
     """A note if any set of features that is `changed` as one holds only half of a correlated pair."""
     pairs = [set(pair) for plan in plans for pair in plan.correlated_pairs]
+    pairs_of = defaultdict(list)
+    for pair in pairs:
+        for feature in pair:
+            pairs_of[feature].append(pair)
     affected: set[str] = set()
-    for features in changed:
-        for pair in pairs:
-            if len(pair.intersection(features)) == 1:
-                affected |= pair
+    for features in map(set, changed):
+        for feature in features:
+            affected.update(*(pair for pair in pairs_of[feature] if not pair <= features))
     if not affected:
         return []
     order = list(dict.fromkeys(name for plan in plans for name in plan.features))

@@ -14,7 +14,7 @@ from explain.core.sampling import Sample
 from explain.core.study import Study
 from explain.core.workspace import Workspace
 from explain.errors import InvalidRequest
-from explain.stats.grids import Distribution, FeatureType, GridType, ValueCounts, cells
+from explain.stats.grids import MAX_LEVELS, Distribution, FeatureType, GridType, ValueCounts, cells
 from explain.values import Cell, Note
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -54,9 +54,18 @@ class GridMethod(FeatureMethod[Result_co]):
         super().check(study)
         study.require_features(self.grid, "analysis.grid")
 
-    def _n_points(self, feature: str) -> int:
-        """The length of the feature's given grid, or else `grid_size`."""
-        return len(self.grid[feature]) if feature in self.grid else self.grid_size
+    def _max_points(self, study: Study) -> dict[str, int]:
+        """For each of the dataset's columns, about the most points that its grid can have."""
+        n_points = {}
+        for column in study.dataset.columns:
+            n_levels = len(column.levels) if column.levels else None
+            if column.name in self.grid:
+                n_points[column.name] = len(self.grid[column.name])
+            elif column.type in ("text", "boolean"):
+                n_points[column.name] = n_levels or MAX_LEVELS
+            else:
+                n_points[column.name] = min(n_levels or self.grid_size, self.grid_size)
+        return n_points
 
     def _make_axes(self, features: Iterable[str], sample: Sample, workspace: Workspace) -> dict[str, FeatureAxis]:
         return {feature: self._make_axis(feature, sample, workspace) for feature in features}

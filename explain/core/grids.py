@@ -1,17 +1,19 @@
 """What partial dependence and ALE both do with grids: agree on one for all models, and encode it for an engine."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from explain.core.sampling import Sample
 from explain.core.workspace import Workspace
-from explain.engines.base import Swap
+from explain.engines.base import BLOCK_CELLS, Engine, Swap, joined
 from explain.stats.grids import MAX_LEVELS, FeatureType
 from explain.values import Cell, Floats, Note
 
 MAX_GRID_SIZE = 1000
+# The most margins that `vary_each` holds at once, unless one swap has more.
+MAX_BATCH_CELLS = 4 * BLOCK_CELLS
 
 GridsByFeature = Mapping[str, Sequence[Cell]]
 
@@ -57,6 +59,16 @@ def encode_grids(grids: GridsByFeature, sample: Sample, workspace: Workspace) ->
     swaps = [Swap(bound.columns([feature]), np.arange(len(grid))) for feature, grid in grids.items()]
     donors = bound.cases(grids, like_row=int(sample.rows[0]))
     return donors, swaps
+
+
+def vary_each(engine: Engine, cases: Floats, donors: Floats, swaps: Sequence[Swap]) -> Iterator[Floats]:
+    """For each swap in turn, the margins of all the cases: `[row, variant, margin]`. Few are held at once."""
+    most_variants = max((swap.n_variants for swap in swaps), default=1)
+    batch_size = max(1, MAX_BATCH_CELLS // (len(cases) * most_variants * engine.n_margins))
+    for start in range(0, len(swaps), batch_size):
+        blocks = [margins for _, margins in engine.vary_in_blocks(cases, donors, swaps[start : start + batch_size])]
+        for of_swap in zip(*blocks, strict=True):
+            yield joined(of_swap)
 
 
 def rare_levels_note(feature: str) -> Note:

@@ -29,6 +29,8 @@ SUMMING_COST = 4
 # Every part encodes the whole sample and returns arrays of its length, so parts are kept few and large.
 MAX_PARTS = 32
 MIN_PART_ROWS = 64
+# The most numbers that all parts of a stage return together, unless one part returns more.
+MAX_ANSWER_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ def _parts(
     if not feature_sets:
         return []
     cost = (plan.cost + SUMMING_COST) * len(feature_sets) * len(sample)
-    blocks = divide(len(sample), cost, min_rows=max(MIN_PART_ROWS, len(sample) // MAX_PARTS))
+    cells_per_answer = len(feature_sets) * len(sample) * len(plan.outputs.names)
+    max_parts = max(1, min(MAX_PARTS, MAX_ANSWER_CELLS // cells_per_answer))
+    blocks = divide(len(sample), cost, min_rows=max(MIN_PART_ROWS, len(sample) // max_parts))
     return [Part(plan.index, partial(_block_dependence, feature_sets, sample, block, on_link)) for block in blocks]
 
 

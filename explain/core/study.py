@@ -65,13 +65,13 @@ class Study(Value):
         return list(dict.fromkeys(taken))
 
     def require_columns(self, names: Iterable[str], field: str) -> None:
-        known = self.dataset.names
+        known = dict.fromkeys(self.dataset.names)
         for name in names:
             if name not in known:
                 raise InvalidRequest(f"The dataset has no column {name!r}. {suggestion(name, known)}", field)
 
     def require_features(self, names: Iterable[str], field: str) -> None:
-        known = self.features
+        known = dict.fromkeys(self.features)
         for name, count in Counter(list(names)).items():
             if name not in known:
                 raise InvalidRequest(f"No model takes a feature {name!r}. {suggestion(name, known)}", field)

@@ -16,7 +16,7 @@ from explain.core.study import DATASET
 from explain.core.target import check_codes, check_not_scores, could_be_scores, read_truth
 from explain.engines.offset import OFFSET
 from explain.errors import InvalidRequest, Mismatch
-from explain.stats.dependence import MAX_FEATURES, MAX_ROWS, dependent_pairs
+from explain.stats.dependence import MAX_ROWS, dependent_pairs
 from explain.stats.factorized import Factorized
 from explain.stats.outputs import Outputs
 from explain.stats.truth import Truth
@@ -105,7 +105,7 @@ class Workspace:
     def correlated_pairs(self) -> list[tuple[str, str]]:
         """Pairs of the model's features that depend strongly on each other, judged on a fixed sample."""
         sample = self.sample(MAX_ROWS, seed=0)
-        names = self.binding.features[:MAX_FEATURES]
+        names = self.binding.features
         columns = [self.factorized(name, sample) for name in names]
         return [(names[first], names[second]) for first, second in dependent_pairs(columns)]
 

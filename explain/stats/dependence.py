@@ -21,6 +21,7 @@ JOINT_SHARE = 0.9
 MIN_COEFFICIENT = 0.3
 
 MAX_ROWS = 1000
+# The whole search takes time in the square of the features, so it covers no more than this.
 MAX_FEATURES = 300
 N_BINS = 16
 # Chance could mimic dependence with fewer degrees of freedom than this.
@@ -33,8 +34,38 @@ INDICATOR_SCALE = 8
 
 def dependent_pairs(columns: Sequence[Factorized]) -> Ints:
     """`[pair, 2]`: the positions of the columns that depend on each other. They may have up to `MAX_ROWS` rows."""
+    if len(columns) <= MAX_FEATURES:
+        return _search(columns)
+    # Rank correlation is cheap enough for all pairs. It also picks the columns for the whole search.
+    partners, shares = _closest_partners(columns)
+    is_dependent = shares >= PAIR_SHARE
+    by_ranks = np.column_stack([np.flatnonzero(is_dependent), partners[is_dependent]])
+    priorities = np.where([_has_ranks(column) for column in columns], shares, np.inf)
+    searched = np.argsort(-priorities, kind="stable")[:MAX_FEATURES]
+    found = searched[_search([columns[position] for position in searched])]
+    return np.unique(np.sort(np.vstack([by_ranks, found]), axis=1), axis=0)
+
+
+def _closest_partners(columns: Sequence[Factorized]) -> tuple[Ints, Floats]:
+    """For each column, the other whose ranks are most correlated with its own, and the share that this explains."""
+    n_rows = len(columns[0].codes)
+    standardized = _standardized(np.array([_ranks(column) * _has_ranks(column) for column in columns]))
+    partners = np.empty(len(columns), dtype=np.int64)
+    shares = np.empty(len(columns))
+    for start in range(0, len(columns), MAX_FEATURES):
+        block = slice(start, start + MAX_FEATURES)
+        squares = np.square(standardized[block] @ standardized.T)
+        np.fill_diagonal(squares[:, block], 0)
+        partners[block] = squares.argmax(axis=1)
+        shares[block] = squares.max(axis=1)
+    # Among so many pairs, chance makes strong correlations unless there are more rows than one pair needs.
+    return partners, shares * (n_rows >= 2 * MIN_DEGREES_OF_FREEDOM)
+
+
+def _search(columns: Sequence[Factorized]) -> Ints:
+    """`dependent_pairs`, by every test on every pair."""
     bins = [_bins(column) for column in columns]
-    has_ranks = np.array([column.is_ordered or len(column.levels) <= 2 for column in columns])
+    has_ranks = np.array([_has_ranks(column) for column in columns])
     ranks = np.array([_ranks(column) for column, ranked in zip(columns, has_ranks, strict=True) if ranked])
 
     predicts = np.zeros((len(columns), len(columns)), dtype=bool)
@@ -44,6 +75,17 @@ def dependent_pairs(columns: Sequence[Factorized]) -> Ints:
         predicts[:, has_ranks] = [_predicts_ranks(predictor, ranks.T) for predictor in bins]
         predicts[np.ix_(has_ranks, has_ranks)] |= _jointly_predicted(ranks)
     return np.argwhere(np.triu(predicts | predicts.T, 1))
+
+
+def _has_ranks(column: Factorized) -> bool:
+    return column.is_ordered or len(column.levels) <= 2
+
+
+def _standardized(ranks: Floats) -> Floats:
+    """`[feature, row]`, scaled to a sum of squares of 1. Missing values, and features that hardly vary, become 0."""
+    ranks = np.nan_to_num(ranks)
+    squares = (ranks**2).sum(axis=1)
+    return ranks / np.sqrt(np.where(squares >= MIN_SUM_OF_SQUARES, squares, np.inf))[:, None]
 
 
 def _ranks(column: Factorized) -> Floats:
@@ -114,12 +156,10 @@ def _jointly_predicted(ranks: Floats) -> Bools:
     The inverse P of the correlation matrix holds all these fits at once. The fit of feature i leaves the share
     1 / P[i, i] unexplained, and gives feature j the coefficient -P[i, j] / P[i, i].
     """
-    ranks = np.nan_to_num(ranks)
     n_features, n_rows = ranks.shape
     if n_rows < 3 * n_features + MIN_DEGREES_OF_FREEDOM:
         return np.zeros((n_features, n_features), dtype=bool)
-    squares = (ranks**2).sum(axis=1)
-    standardized = ranks / np.sqrt(np.where(squares >= MIN_SUM_OF_SQUARES, squares, np.inf))[:, None]
+    standardized = _standardized(ranks)
     ridge = 1e-3 * np.eye(n_features)  # an exact relation would leave no inverse
     precision = np.linalg.inv(standardized @ standardized.T + ridge)
 

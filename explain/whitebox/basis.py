@@ -56,7 +56,6 @@ def choose_basis(design: Design, weights: Floats, n_hinges: int) -> Basis:
     """Choose the columns from the rows that have weight, with up to `n_hinges` hinges for each numeric feature."""
     ramps, lows, highs, medians = _choose_ramps(design, weights, n_hinges)
     flags, codes = _choose_flags(design, weights)
-    _check_size(len(ramps) + len(flags), int(np.count_nonzero(weights)))
     return Basis(ramps, lows, highs, medians, flags, codes)
 
 
@@ -101,7 +100,9 @@ def _choose_flags(design: Design, weights: Floats) -> tuple[Ints, Ints]:
     return features, shifted_codes - 1
 
 
-def _check_size(n_columns: int, n_rows: int) -> None:
+def check_size(basis: Basis, n_rows: int) -> None:
+    """Refuse a basis that is too large to fit on so many rows."""
+    n_columns = len(basis.column_features)
     if n_columns > MAX_COLUMNS or n_columns * n_rows > MAX_CELLS:
         raise LimitExceeded(
             f"A linear model would have {n_columns:,} coefficients on {n_rows:,} rows. The limits are {MAX_COLUMNS:,} "

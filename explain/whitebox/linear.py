@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from explain.values import Bools, Floats, Ints
-from explain.whitebox.basis import Basis, choose_basis
+from explain.whitebox.basis import Basis, check_size, choose_basis
 from explain.whitebox.features import Design
 from explain.whitebox.penalties import INITIAL_PENALTY, updated_penalties
 from explain.whitebox.solvers import Solution, Solver
@@ -35,12 +35,13 @@ class Linear(NamedTuple):
         """The standard deviation of each feature's effect over these rows. The variances of several scores add up."""
         columns = self.basis.columns(values)
         shares = weights / weights.sum()
-        is_own_column = self.basis.column_features == np.arange(len(values))[:, None]
+        column_features = self.basis.column_features
         variances = np.zeros(len(values))
-        for coefficients in self.coefficients.T:
-            effects = np.where(is_own_column, coefficients, 0.0) @ columns
+        for feature in np.unique(column_features):
+            is_own_column = column_features == feature
+            effects = self.coefficients[is_own_column].T @ columns[is_own_column]
             means = effects @ shares
-            variances += np.square(effects - means[:, None]) @ shares
+            variances[feature] = (np.square(effects - means[:, None]) @ shares).sum()
         return np.sqrt(variances)
 
 
@@ -56,6 +57,7 @@ class LinearTrainer:
         self.solver = solver
         self.basis = choose_basis(design, weights, n_hinges)
         self.rows = np.flatnonzero(weights)
+        check_size(self.basis, len(self.rows))
         self.targets = targets[self.rows]
         self.weights = weights[self.rows] / weights[self.rows].mean()
 

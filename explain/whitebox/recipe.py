@@ -201,10 +201,11 @@ def seen_classes(classes: Ints, weights: Floats) -> tuple[list[int], Ints]:
 def _linear_fitter(
     design: Design, targets: Floats | Ints, weights: Floats, settings: LinearSettings, solver: Solver
 ) -> FitRows:
-    return LinearTrainer(design, targets, weights, solver, settings.penalty, _n_hinges(settings, weights)).fit
+    return LinearTrainer(design, targets, weights, solver, settings.penalty, n_hinges_of(settings, weights)).fit
 
 
-def _n_hinges(settings: LinearSettings, weights: Floats) -> int:
+def n_hinges_of(settings: LinearSettings, weights: Floats) -> int:
+    """How many hinges each numeric feature may have, on the rows that have weight."""
     if not isinstance(settings, AdditiveSettings):
         return 0
     if settings.n_hinges is not None:

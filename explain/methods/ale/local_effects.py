@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explain.core.grids import encode_grids
+from explain.core.grids import encode_grids, vary_each
 from explain.core.sampling import Sample
 from explain.core.workspace import Workspace
 from explain.engines.base import Swap
@@ -44,11 +44,10 @@ def sum_changes(bins: Mapping[str, Bins], sample: Sample, workspace: Workspace) 
         Swap(swap.columns, _points_to_predict(feature_bins))
         for swap, feature_bins in zip(grid_swaps, bins.values(), strict=True)
     ]
-    blocks = [margins for _, margins in engine.vary_in_blocks(workspace.bound.rows(sample.rows), donors, swaps)]
+    cases = workspace.bound.rows(sample.rows)
 
     sums = []
-    for index, feature_bins in enumerate(bins.values()):
-        margins = np.concatenate([block[index] for block in blocks])
+    for feature_bins, margins in zip(bins.values(), vary_each(engine, cases, donors, swaps), strict=True):
         predictions = workspace.outputs.extended(engine.link.respond(margins))
         sums.append(_change_sums(feature_bins, sample.weights, predictions))
     return sums

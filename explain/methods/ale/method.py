@@ -10,6 +10,7 @@ from explain.core.method import FeatureMethod
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.sampling import Sample
+from explain.core.screening import FeatureLimit, choose_features, taken_features
 from explain.core.stages import Stages, run_batches
 from explain.core.study import Study
 from explain.core.workspace import Workspace
@@ -24,6 +25,8 @@ from explain.values import Note
 PREDICTIONS_PER_FEATURE = 4
 # Roughly, the nanoseconds that it takes to add one prediction to the sums.
 SUMMING_COST = 15
+# Its curves are short and cheap, so it covers more features than partial dependence does.
+FEATURE_LIMIT = FeatureLimit(max_features=5000, max_series=20_000)
 
 BinsByFeature = dict[str, Bins]
 
@@ -58,11 +61,12 @@ class Ale(FeatureMethod[AleResult]):
 
     def check(self, study: Study) -> None:
         super().check(study)
-        n_features = len(self.features or study.features)
+        n_features = FEATURE_LIMIT.count(study, self.features)
         self.check_size(study, PREDICTIONS_PER_FEATURE * n_features, "n_rows or features")
 
     def stages(self, study: Study) -> Stages[AleResult]:
-        plans = yield from self.plan_models(study, self._make_bins)
+        features, left_out_notes = yield from choose_features(self, study, FEATURE_LIMIT)
+        plans = yield from self.plan_models(study, partial(self._make_bins, features))
         sample = plans[0].sample
         bins = shared_grids(plan.details for plan in plans)
         for feature, feature_bins in bins.items():
@@ -75,16 +79,15 @@ class Ale(FeatureMethod[AleResult]):
         notes = [_left_out_note(feature, bins[feature]) for feature in bins if bins[feature].outside]
         return AleResult(
             n_rows=len(sample),
-            notes=common_notes(sample, plans) + notes,
+            notes=common_notes(sample, plans) + left_out_notes + notes,
             provenance=self.provenance(study),
             models=[_model_result(plan, bins, sums[plan.index]) for plan in plans],
         )
 
-    def _make_bins(self, workspace: Workspace, sample: Sample) -> BinsByFeature:
-        taken = workspace.binding.features
-        features = [name for name in self.features or taken if name in taken]
+    def _make_bins(self, features: list[str] | None, workspace: Workspace, sample: Sample) -> BinsByFeature:
+        taken = taken_features(workspace, features)
         level_order = LevelOrder(workspace, sample)
-        return {name: make_bins(workspace, name, sample, self.n_bins, level_order) for name in features}
+        return {name: make_bins(workspace, name, sample, self.n_bins, level_order) for name in taken}
 
 
 def _parts(plan: ModelPlan[BinsByFeature], bins: BinsByFeature) -> list[Part[list[ChangeSums]]]:

@@ -20,7 +20,7 @@ from explain.models.outputs import as_columns
 from explain.models.single_thread import quietly
 from explain.stats.deviance import power_of
 from explain.values import Bools, Floats
-from explain.whitebox.basis import choose_basis
+from explain.whitebox.basis import check_size, choose_basis
 from explain.whitebox.features import Design
 from explain.whitebox.recipe import seen_classes, training_weights
 
@@ -136,6 +136,7 @@ def _one_hot_inputs(problem: _Problem) -> Floats:
     largest = np.finfo(np.float32).max
     numbers = design.values[design.n_codes == 0].clip(-largest, largest)
     basis = choose_basis(design, problem.weights, n_hinges=0)
+    check_size(basis._replace(ramps=basis.ramps[:0]), int(problem.train.sum()))  # Only the indicators are new.
     indicators = design.values[basis.flags] == basis.codes[:, None]
     is_of_level = design.n_codes[basis.flags] > 0
     return np.vstack([numbers, indicators[is_of_level]]).T

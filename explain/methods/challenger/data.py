@@ -66,7 +66,7 @@ class ChallengerData:
         self.splitter = Splitter(
             seed=setup.options.seed,
             test_size=setup.options.test_size,
-            max_splits=setup.options.n_splits,
+            max_splits=setup.n_splits,
             targets=self.observed,
             n_classes=len(self.target.classes),
             times=self._times(workspace),
@@ -92,8 +92,9 @@ class ChallengerData:
             return self.design
         # For each feature that is left: a design that holds it, and its position there.
         sources: list[tuple[Design, int]] = []
+        excluded = set(candidate.exclude)
         for position, name in enumerate(self.columns):
-            if name in candidate.exclude:
+            if name in excluded:
                 continue
             if name in candidate.recode:
                 sources.append((self._recoded_design(name, candidate.recode[name]), 0))

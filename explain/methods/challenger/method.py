@@ -99,7 +99,7 @@ class Challenger(ChallengerOptions):
         return ChallengerResult(
             n_rows=len(summary.sample),
             notes=summary.sample.notes + summary.notes + comparison.notes,
-            provenance=self.provenance(study, metric=setup.metric, margin=comparison.margin),
+            provenance=self.provenance(study, metric=setup.metric, margin=comparison.margin, n_splits=setup.n_splits),
             models=[ModelResult(name=study.names[0], engine="predict", scale=model.scale) for model in study.models],
             task=setup.target.kind,
             classes=setup.target.classes,

@@ -1,7 +1,7 @@
 """The options of `Challenger`. They are kept apart from its stages, since the code of every stage reads them."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,11 @@ from explain.stats.deviance import deviance_name
 from explain.wording import unused_name
 
 MAX_SPLITS = 1000
+USUAL_SPLITS = 30
+# `auto` makes this many splits with more features than this, or more features times classes.
+FEWER_SPLITS = 10
+MAX_NARROW_FEATURES = 200
+MAX_FEATURES_TIMES_CLASSES = 2000
 # The advice that ends each refusal of a model that cannot be refitted.
 CANNOT_REFIT = "Give a scikit-learn estimator or pipeline, or give no model and choose a black_box."
 
@@ -43,8 +48,9 @@ class ChallengerOptions(FeatureMethod[ChallengerResult]):
     prediction, but at most 0.01, or for an error 2% of the black box's."""
     refine: Refine = False
     """Changes to try in turn on each white box, keeping those that cross-validation favours; true for a default set."""
-    n_splits: Annotated[int, Field(ge=2, le=MAX_SPLITS)] = 30
-    """How many times the rows are split into training and test rows."""
+    n_splits: Annotated[int, Field(ge=2, le=MAX_SPLITS)] | Literal["auto"] = "auto"
+    """How many times the rows are split into training and test rows. `auto` is 30, or 10 with very many features or
+    classes."""
     test_size: Annotated[float, Field(ge=0.05, le=0.9)] = 0.3
     """The share of rows that each split holds out for testing."""
     splits: Annotated[list[TrainingRows], Field(min_length=1, max_length=MAX_SPLITS)] | None = None
@@ -93,6 +99,18 @@ class Setup:
             has_model=bool(study.models),
             deviance_power=power,
         )
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.features) > MAX_NARROW_FEATURES
+
+    @property
+    def n_splits(self) -> int:
+        """The option, with `auto` decided."""
+        if self.options.n_splits != "auto":
+            return self.options.n_splits
+        has_many_classes = len(self.features) * len(self.target.classes) > MAX_FEATURES_TIMES_CLASSES
+        return FEWER_SPLITS if self.is_wide or has_many_classes else USUAL_SPLITS
 
     @property
     def metrics(self) -> tuple[Metric, ...]:

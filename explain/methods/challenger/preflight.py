@@ -10,8 +10,9 @@ from explain.errors import InvalidRequest
 from explain.methods.challenger.data import ChallengerData, prepared_data
 from explain.methods.challenger.evaluation import SplitSpec, make_split
 from explain.methods.challenger.likeness import unlike_refit_notes
-from explain.methods.challenger.options import Setup
+from explain.methods.challenger.options import USUAL_SPLITS, Setup
 from explain.methods.challenger.refit import fresh_copy
+from explain.methods.challenger.screening import check_room, screening_notes
 from explain.values import Note
 
 MIN_GROUPS = 8
@@ -42,6 +43,7 @@ def summarize_data(setup: Setup, given_splits: list[SplitSpec], workspace: Works
     for candidate in setup.candidates():
         for version in candidate.as_given_and_refined():
             data.design_for(version)  # raises if a recoding lacks a level, or if no feature is left
+        check_room(data, candidate)
 
     if given_splits:
         n_splits = len(given_splits)
@@ -51,10 +53,11 @@ def summarize_data(setup: Setup, given_splits: list[SplitSpec], workspace: Works
     else:
         _check_can_be_split(data)
         n_splits = data.splitter.n_splits
+        notes += _fewer_splits_notes(setup, n_splits)
+    first_split = make_split(data, given_splits[0] if given_splits else SplitSpec(0))
+    notes += screening_notes(data, setup.candidates(), first_split.train)
     if setup.has_model:
-        notes += unlike_refit_notes(
-            data, workspace, make_split(data, given_splits[0] if given_splits else SplitSpec(0))
-        )
+        notes += unlike_refit_notes(data, workspace, first_split)
     if setup.options.order_by is not None:
         message = f"The latest rows were cut into {n_splits} periods, each predicted from the rows before it."
         notes.append(Note(code="splits-in-time", message=message))
@@ -78,6 +81,16 @@ def _check_can_be_split(data: ChallengerData) -> None:
     if not data.splitter.n_splits:
         message = "Most rows share the first time, so none can be held out after it. Lower test_size."
         raise InvalidRequest(message, "analysis.order_by")
+
+
+def _fewer_splits_notes(setup: Setup, n_splits: int) -> list[Note]:
+    if setup.options.n_splits != "auto" or not n_splits == setup.n_splits < USUAL_SPLITS:
+        return []
+    message = (
+        f"With so many features or classes, {n_splits} splits were made, not {USUAL_SPLITS}. That widens the "
+        "intervals a little. Set n_splits for more."
+    )
+    return [Note(code="fewer-splits", message=message)]
 
 
 def _leakage_notes(data: ChallengerData, first_split: SplitSpec) -> list[Note]:

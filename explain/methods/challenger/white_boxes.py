@@ -9,6 +9,7 @@ from explain.methods.challenger.candidates import Candidate
 from explain.methods.challenger.data import ChallengerData
 from explain.methods.challenger.metrics import sign_of
 from explain.methods.challenger.scores import Predictions, score_deciding_metric
+from explain.methods.challenger.screening import screened
 from explain.methods.challenger.splits import Split
 from explain.values import Bools
 from explain.whitebox.box import WhiteBox
@@ -28,8 +29,13 @@ class WhiteBoxFitter:
     train: Bools
 
     @cached_property
+    def screened_candidate(self) -> Candidate:
+        """Without the features that it has no room for."""
+        return screened(self.data, self.candidate, self.train)
+
+    @cached_property
     def design(self) -> Design:
-        return self.data.design_for(self.candidate)
+        return self.data.design_for(self.screened_candidate)
 
     def fit(self) -> WhiteBox:
         return self._trainer.fit()
@@ -62,7 +68,10 @@ class WhiteBoxFitter:
         return recipe.classify(self.design, self.data.classes, weights, kind == "ordinal")
 
     def _fit_fold(self, rows: Bools) -> WhiteBox:
-        """A fold reuses the imputations, knots and penalties of all the training rows, unless it lacks a class."""
-        if self._trainer.can_fit(rows):
+        """A fold reuses the imputations, knots and penalties of all the training rows, unless it lacks a class.
+
+        Screened features are never reused, since the fold's test rows helped to choose them.
+        """
+        if self.screened_candidate is self.candidate and self._trainer.can_fit(rows):
             return self._trainer.fit(rows)
         return WhiteBoxFitter(self.data, self.candidate, rows).fit()

@@ -19,6 +19,7 @@ from explain.wording import chance
 
 def fit_winner(data: ChallengerData, candidate: Candidate, summary: ScoreSummary) -> Best:
     fitter = WhiteBoxFitter(data, candidate, data.splitter.all_rows)
+    candidate = fitter.screened_candidate
     box = fitter.fit()
     design = fitter.design
     names = [feature.name for feature in design.features]

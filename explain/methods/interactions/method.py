@@ -10,6 +10,7 @@ from explain.core.h_statistic import ModelStatistics, h_statistics
 from explain.core.method import FeatureMethod, RowLimit, no_details
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.scales import ScaleOption, scale_name, scaled_outputs
+from explain.core.screening import USUAL_LIMIT, choose_features
 from explain.core.stages import Stages
 from explain.core.study import Study
 from explain.methods.interactions.result import InteractionsResult, ModelInteractions, Overall, Pair
@@ -52,23 +53,26 @@ class Interactions(FeatureMethod[InteractionsResult]):
 
     def check(self, study: Study) -> None:
         super().check(study)
-        n_features = len(self.features or study.features)
+        n_features = USUAL_LIMIT.count(study, self.features)
         n_pairs = comb(min(n_features, self.n_top), 2)
         # Each row is predicted with the values of every other row.
         n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
         self.check_size(study, n_rows * (n_features + n_pairs), "n_rows or n_top")
 
     def stages(self, study: Study) -> Stages[InteractionsResult]:
+        on_link = self.scale == "link"
+        chosen, left_out_notes = yield from choose_features(self, study, on_link=on_link)
+        features = chosen or study.features
         plans = yield from self.plan_models(study, no_details)
         sample = plans[0].sample
-        features = self.features or study.features
-        on_link = self.scale == "link"
 
         statistics = yield from h_statistics(plans, features, sample, n_top=self.n_top, on_link=on_link)
 
+        notes = common_notes(sample, plans) + left_out_notes
+        notes += correlation_notes(plans, ([feature] for feature in features))
         return InteractionsResult(
             n_rows=len(sample),
-            notes=common_notes(sample, plans) + correlation_notes(plans, ([feature] for feature in features)),
+            notes=notes,
             provenance=self.provenance(study),
             models=[_model_result(plan, study.models[plan.index], statistics[plan.index], on_link) for plan in plans],
         )

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from explain.core.cases import Record, case_values, encode_cases
-from explain.core.grids import GridsByFeature, encode_grids
+from explain.core.grids import GridsByFeature, encode_grids, vary_each
 from explain.core.sampling import Sample
 from explain.core.workspace import Workspace
 from explain.engines.capabilities.row_sums import row_sums
@@ -93,13 +93,11 @@ def whole_curves(
     donors, swaps = encode_grids(grids, rows.sample, workspace)
     cases, ice_positions = _encode_with_ice_cases(rows.sample.rows, ice, workspace)
     ice_predictions = _predict(cases[ice_positions], workspace)
-    blocks = [margins for _, margins in engine.vary_in_blocks(cases, donors, swaps)]
     weights = rows.weights
     shares = rows.sample[:N_VARIANCE_ROWS].shares
 
     by_feature = []
-    for index, feature in enumerate(grids):
-        margins = np.concatenate([block[index] for block in blocks])
+    for feature, margins in zip(grids, vary_each(engine, cases, donors, swaps), strict=True):
         curves = workspace.outputs.extended(engine.link.respond(margins))
         if centered:
             curves = start_at_zero(curves)

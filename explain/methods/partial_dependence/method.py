@@ -1,6 +1,7 @@
 """The options of `PartialDependence`, and its stages."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from explain.core.grids import MAX_GRID_SIZE, shared_grids
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.references import ColumnName
 from explain.core.sampling import Sample, generator
+from explain.core.screening import USUAL_LIMIT, choose_features, taken_features
 from explain.core.stages import Stages, run_concurrently
 from explain.core.study import Study
 from explain.core.workspace import Workspace
@@ -22,10 +24,17 @@ from explain.methods.partial_dependence.disagreement import disagreement_notes
 from explain.methods.partial_dependence.parts import model_curves
 from explain.methods.partial_dependence.result import Effect, GroupAverage, ModelEffects, PartialDependenceResult
 from explain.methods.partial_dependence.subgroups import Subgroups, make_subgroups
-from explain.values import Floats, Ints
+from explain.values import Floats, Ints, Note
 
 # The most numbers in one result's ICE curves, over all its features, models and outputs.
 MAX_ICE_POINTS = 20_000_000
+
+USUAL_N_ICE = 50
+MIN_AUTO_N_ICE = 5
+# `auto` takes fewer ICE curves if the result would hold more numbers than this, which is about 25 MB of JSON.
+MAX_AUTO_POINTS = 1_200_000
+# Besides its ICE curves, a feature has an average and the two ends of its interval.
+N_SUMMARY_CURVES = 3
 
 
 @dataclass(frozen=True)
@@ -66,8 +75,8 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
     method: Literal["partial_dependence"] = "partial_dependence"
     grid_size: Annotated[int, Field(ge=2, le=MAX_GRID_SIZE)] = 50
     """The most points on a numeric feature's grid."""
-    n_ice: Annotated[int, Field(ge=0, le=MAX_CASES)] = 50
-    """How many rows, drawn at random, get an ICE curve."""
+    n_ice: Annotated[int, Field(ge=0, le=MAX_CASES)] | Literal["auto"] = "auto"
+    """How many rows, drawn at random, get an ICE curve. `auto` is 50, or fewer with very many features or classes."""
     ice_rows: Rows | None = None
     """The positions of the rows that get an ICE curve, counted from 0, in place of random ones."""
     records: Records | None = None
@@ -82,24 +91,34 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         if self.by is not None:
             study.require_columns([self.by], "analysis.by")
         check_cases(study, self.ice_rows, self.records, "ice_rows")
-        n_points = sum(self._n_points(feature) for feature in self.features or study.features)
+        n_points = self._total_points(study)
         self.check_size(study, n_points, "n_rows, grid_size or features")
 
         chosen = self.records or self.ice_rows
-        n_cases = len(chosen) if chosen else min(self.n_ice, study.dataset.n_rows)
+        n_cases = len(chosen) if chosen else min(self.resolve_n_ice(study), study.dataset.n_rows)
         size = n_cases * n_points * sum(len(model.outputs) for model in study.models)
         if size > MAX_ICE_POINTS:
             message = f"The ICE curves would hold {size:,} numbers, and the limit is {MAX_ICE_POINTS:,}."
             raise LimitExceeded(f"{message} Reduce n_ice, grid_size or features.", "analysis.n_ice")
 
+    def resolve_n_ice(self, study: Study) -> int:
+        """Decide what `auto` means for this study."""
+        if self.n_ice != "auto":
+            return self.n_ice
+        n_per_curve = self._total_points(study) * sum(len(model.outputs) for model in study.models)
+        n_fitting = MAX_AUTO_POINTS // n_per_curve - N_SUMMARY_CURVES
+        return max(MIN_AUTO_N_ICE, min(n_fitting, USUAL_N_ICE))
+
     def stages(self, study: Study) -> Stages[PartialDependenceResult]:
-        plans = yield from self.plan_models(study, self._prepare)
+        features, left_out_notes = yield from choose_features(self, study, required=self.grid)
+        n_ice = self.resolve_n_ice(study)
+        plans = yield from self.plan_models(study, partial(self._prepare, features))
         sample = plans[0].sample
         groups = plans[0].details.groups
         axes = shared_grids(plan.details.axes for plan in plans)
         rows = GroupedSample(sample, groups.group_of_row, len(groups.labels))
         order = generator(self.seed, "curves").permutation(len(sample))
-        ice = IceCases(self._choose_ice_rows(sample, order), self.records)
+        ice = IceCases(self._choose_ice_rows(sample, order[:n_ice]), self.records)
 
         runs = {}
         for plan in plans:
@@ -107,7 +126,7 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
             runs[plan.index] = model_curves(plan, grids, rows, order, ice, self.centered)
         curves = yield from run_concurrently(runs)
 
-        notes = common_notes(sample, plans)
+        notes = common_notes(sample, plans) + left_out_notes + self._fewer_curves_notes(n_ice, len(sample))
         notes += self._rare_levels_notes(axes)
         notes += correlation_notes(plans, ([feature] for feature in axes))
         for plan in plans:
@@ -116,23 +135,34 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         return PartialDependenceResult(
             n_rows=len(sample),
             notes=notes,
-            provenance=self.provenance(study),
+            provenance=self.provenance(study, n_ice=n_ice),
             models=[self._model_result(plan, axes, ice, curves[plan.index]) for plan in plans],
         )
 
-    def _prepare(self, workspace: Workspace, sample: Sample) -> _Details:
-        taken = workspace.binding.features
-        features = [feature for feature in self.features or taken if feature in taken]
-        axes = self._make_axes(features, sample, workspace)
+    def _total_points(self, study: Study) -> int:
+        """About the most points of all grids together. If features are yet to be chosen, the longest grids count."""
+        max_points = self._max_points(study)
+        longest_first = sorted((max_points[feature] for feature in self.features or study.features), reverse=True)
+        return sum(longest_first[: USUAL_LIMIT.count(study, self.features)])
+
+    def _fewer_curves_notes(self, n_ice: int, n_rows: int) -> list[Note]:
+        has_own_cases = self.ice_rows is not None or self.records
+        if self.n_ice != "auto" or has_own_cases or n_ice >= min(USUAL_N_ICE, n_rows):
+            return []
+        message = f"To keep the result small, {n_ice} rows have ICE curves, not {USUAL_N_ICE}. Set n_ice for more."
+        return [Note(code="fewer-curves", message=message)]
+
+    def _prepare(self, features: list[str] | None, workspace: Workspace, sample: Sample) -> _Details:
+        axes = self._make_axes(taken_features(workspace, features), sample, workspace)
         return _Details(axes, make_subgroups(workspace.dataset, self.by, sample))
 
-    def _choose_ice_rows(self, sample: Sample, order: Ints) -> list[int]:
-        """Random rows are the first of the shuffled `order`, whose whole curves are computed in any case."""
+    def _choose_ice_rows(self, sample: Sample, drawn: Ints) -> list[int]:
+        """`drawn` are the first of the shuffled rows, whose whole curves are computed in any case."""
         if self.ice_rows is not None:
             return self.ice_rows
         if self.records:
             return []
-        return sorted(sample.rows[order[: self.n_ice]].tolist())
+        return sorted(sample.rows[drawn].tolist())
 
     def _model_result(
         self, plan: ModelPlan[_Details], axes: dict[str, FeatureAxis], ice: IceCases, curves: dict[str, CurveSummary]

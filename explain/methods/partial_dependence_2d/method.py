@@ -13,13 +13,14 @@ from explain.core.method import no_details
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.references import ColumnName
+from explain.core.screening import choose_features
 from explain.core.stages import Stages, run_batches, run_parts
 from explain.core.study import Study
 from explain.errors import InvalidRequest, LimitExceeded
 from explain.methods.partial_dependence_2d.default_pairs import N_DEFAULT_PAIRS, default_pairs, takes_both
 from explain.methods.partial_dependence_2d.result import FeaturePair, ModelSurfaces, PartialDependence2DResult, Surface
 from explain.methods.partial_dependence_2d.surfaces import SurfaceSums, sum_surfaces
-from explain.stats.grids import MAX_LEVELS
+from explain.values import Note
 
 # The most predictions in one result, over all its pairs, models and outputs.
 MAX_RESULT_VALUES = 5_000_000
@@ -73,8 +74,10 @@ class PartialDependence2D(GridMethod[PartialDependence2DResult]):
         plans = yield from self.plan_models(study, no_details)
         sample = plans[0].sample
         pairs = self.pairs
+        left_out_notes: list[Note] = []
         if pairs is None:
-            pairs = yield from default_pairs(plans, self.features or study.features, self.seed)
+            candidates, left_out_notes = yield from choose_features(self, study, on_link=True, required=self.grid)
+            pairs = yield from default_pairs(plans, candidates or study.features, self.seed)
         features = _features_in(pairs)
 
         axis_parts = [
@@ -85,7 +88,7 @@ class PartialDependence2D(GridMethod[PartialDependence2DResult]):
 
         sums = yield from run_batches([_parts(plan, pairs, axes) for plan in plans])
 
-        notes = common_notes(sample, plans)
+        notes = common_notes(sample, plans) + left_out_notes
         notes += self._rare_levels_notes(axes)
         notes += correlation_notes(plans, ([feature] for feature in features))
         return PartialDependence2DResult(
@@ -111,16 +114,11 @@ class PartialDependence2D(GridMethod[PartialDependence2DResult]):
 
     def _max_cells(self, study: Study) -> int:
         """The most cells that the surfaces can have. Default pairs are not yet known, so each counts as the largest."""
+        max_points = self._max_points(study)
         if self.pairs is not None:
-            return sum(self._max_points(study, one) * self._max_points(study, other) for one, other in self.pairs)
-        sizes = sorted(self._max_points(study, feature) for feature in self.features or study.features)
+            return sum(max_points[one] * max_points[other] for one, other in self.pairs)
+        sizes = sorted(max_points[feature] for feature in self.features or study.features)
         return N_DEFAULT_PAIRS * sizes[-1] * sizes[-2]
-
-    def _max_points(self, study: Study, feature: str) -> int:
-        column = study.dataset.column(feature)
-        if column.type in ("text", "boolean") and feature not in self.grid:
-            return len(column.levels) if column.levels else MAX_LEVELS
-        return self._n_points(feature)
 
 
 def _features_in(pairs: Sequence[FeaturePair]) -> list[str]:

@@ -187,7 +187,8 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
 
     def _groups(self, features: list[str]) -> dict[str, list[str]]:
         """All that is shuffled for a model with these features, by name. A single feature is a group of one."""
-        singles = {name: [name] for name in self._single_features(features) if name in features}
+        taken = set(features)
+        singles = {name: [name] for name in self._single_features(features) if name in taken}
         return singles | self.groups
 
     def _prepare(self, workspace: Workspace, sample: Sample) -> ImportanceDetails:

@@ -26,6 +26,7 @@ from explain.wording import joined
 
 # Interactions cost the square of the rows. This many rank features and pairs well, and smooth a surface.
 N_FEW_ROWS = 200
+MAX_N_ICE = 40
 # A pair gets a picture if its stronger feature's interactions make up this share of the variance.
 NOTABLE_H2 = 0.01
 
@@ -124,7 +125,8 @@ class Report(FeatureMethod[ReportResult]):
 
     def _effects(self, study: Study, top: list[str]) -> Stages[Outcomes]:
         """Partial dependence misleads where features are correlated, so local effects then stand beside it."""
-        outcomes = yield from self._section(PartialDependence(features=top, n_ice=40), study)
+        n_ice = min(MAX_N_ICE, PartialDependence(features=top).resolve_n_ice(study))
+        outcomes = yield from self._section(PartialDependence(features=top, n_ice=n_ice), study)
         curves = outcomes[PartialDependenceResult]
         if isinstance(curves, ExplainError) or any(note.code == "tied-features" for note in curves.notes):
             outcomes |= yield from self._section(Ale(features=top), study)

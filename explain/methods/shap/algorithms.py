@@ -85,6 +85,15 @@ class Estimator:
         is_limited = self.algorithm == "structure" and not self.engine.is_additive
         return MAX_GROUPS if is_limited else MANY_GROUPS
 
+    @property
+    def n_groups_per_case(self) -> int:
+        """How many groups' terms are held for each case."""
+        return 1 if self._is_additive else self.n_groups
+
+    @property
+    def _is_additive(self) -> bool:
+        return self.algorithm == "structure" and self.engine.is_additive
+
     def estimate(self, game: Game) -> Estimate:
         """`game` holds the whole background. Its certain and its drawn rows each add their terms to the values."""
         certain = certain_stratum(self.background)
@@ -107,7 +116,7 @@ class Estimator:
 
     def _of_drawn_rows(self, game: Game, stratum: Stratum) -> Estimate:
         game = game.among(stratum.positions)
-        if self.algorithm == "structure" and self.engine.is_additive:
+        if self._is_additive:
             # Where effects only add up, the background shifts all cases' values alike, so one case shows by how much.
             [values], no_variances = self._sums(game, np.zeros_like(stratum.group_of_row), self.seed)
             sums, _ = self._sums(game.of_cases(slice(1)), stratum.group_of_row, self.seed)

@@ -136,7 +136,7 @@ def attribute(
     permutation_variances = np.zeros_like(values)
     size_deviations = np.zeros((estimator.n_groups, *values.shape[1:]))
     positions = list(players)
-    block_size = max(1, BLOCK_CELLS // size_deviations.size)
+    block_size = max(1, BLOCK_CELLS // (estimator.n_groups_per_case * values[0].size))
     for start in range(0, len(cases), block_size):
         block = slice(start, start + block_size)
         estimate = estimator.estimate(game.of_cases(block))

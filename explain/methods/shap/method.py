@@ -32,6 +32,11 @@ MAX_VALUES = 10_000_000
 MAX_BACKGROUND_CELLS = 50_000_000
 MIN_PART_CASES = 4
 
+USUAL_N_ROWS = 100
+MIN_AUTO_N_ROWS = 10
+# `auto` explains fewer rows if the result would hold more values than this, which is about 45 MB of JSON.
+MAX_AUTO_VALUES = 1_000_000
+
 
 @dataclass(frozen=True)
 class ShapDetails:
@@ -70,8 +75,9 @@ class Shap(FeatureMethod[ShapResult]):
     model_config = ConfigDict(json_schema_extra={"examples": [{"method": "shap", "rows": [0, 1, 2]}]})
 
     method: Literal["shap"] = "shap"
-    n_rows: Annotated[int, Field(ge=1)] | None = 100
-    """How many rows, drawn at random, are explained; null for every row."""
+    n_rows: Annotated[int, Field(ge=1)] | Literal["auto"] | None = "auto"  # type: ignore[assignment]
+    """How many rows, drawn at random, are explained; null for every row. `auto` is 100, or fewer with very many
+    features times classes."""
     rows: Rows | None = None
     """The positions of rows to explain, counted from 0, in place of `n_rows`."""
     records: Records | None = None
@@ -91,6 +97,14 @@ class Shap(FeatureMethod[ShapResult]):
         self._check_limits(study)
 
     def stages(self, study: Study) -> Stages[ShapResult]:
+        return self.model_copy(update={"n_rows": self._resolve_n_rows(study)})._explain(study)
+
+    def _resolve_n_rows(self, study: Study) -> int | None:
+        if self.n_rows != "auto":
+            return self.n_rows
+        return max(MIN_AUTO_N_ROWS, min(MAX_AUTO_VALUES // _values_per_case(study), USUAL_N_ROWS))
+
+    def _explain(self, study: Study) -> Stages[ShapResult]:
         plans = yield from self.plan_models(study, self._prepare)
         cases = self._cases(plans[0].sample)
         settings = plans[0].details.settings
@@ -120,8 +134,8 @@ class Shap(FeatureMethod[ShapResult]):
         n_all = study.dataset.n_rows
         n_features = len(study.features)
         named_cases = self.records or self.rows
-        n_cases = len(named_cases) if named_cases else min(self.n_rows or n_all, n_all)
-        n_values = n_cases * n_features * sum(len(model.outputs) for model in study.models)
+        n_cases = len(named_cases) if named_cases else min(self._resolve_n_rows(study) or n_all, n_all)
+        n_values = n_cases * _values_per_case(study)
         if n_values > MAX_VALUES:
             message = f"This needs {n_values:,} values, and the limit is {MAX_VALUES:,}. Explain fewer rows at a time."
             raise LimitExceeded(message, "analysis.n_rows")
@@ -221,6 +235,10 @@ class Shap(FeatureMethod[ShapResult]):
         from_permutations = np.tensordot(cases.shares, attributions.permutation_errors, axes=1) ** 2
         errors: Floats = np.sqrt(from_cases + from_background + from_permutations)
         return errors
+
+
+def _values_per_case(study: Study) -> int:
+    return len(study.features) * sum(len(model.outputs) for model in study.models)
 
 
 def _sampling_note(plan: ModelPlan[ShapDetails], model: ModelShap) -> Note:

@@ -12,6 +12,7 @@ from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan
 from explain.core.sampling import Sample, generator
 from explain.core.scales import on_scale
+from explain.core.screening import taken_features
 from explain.core.stages import Stages, run_batches
 from explain.core.study import Study
 from explain.core.workspace import Workspace
@@ -46,10 +47,9 @@ class Surrogate(FeatureMethod[Result_co]):
         """The sample's values of the features that the surrogate may use, encoded as numbers."""
         binding = workspace.binding
         columns = []
-        for name in self.features or binding.features:
-            if name in binding.features:
-                column = binding.column(name).take(sample.rows)
-                columns.append((Feature.of(name, column, binding.kind(name)), column))
+        for name in taken_features(workspace, self.features):
+            column = binding.column(name).take(sample.rows)
+            columns.append((Feature.of(name, column, binding.kind(name)), column))
         return Design.of(columns)
 
     def _fidelity_notes(self, plan: ModelPlan[None], fidelity: Fidelity, noun: str, advice: str) -> list[Note]:
