@@ -115,6 +115,14 @@ class Method(Value, Generic[Result_co]):
             outputs = Outputs(model.scale, model.classes, study.roles.class_order)
             check_target(study.dataset.column(study.roles.target), outputs)
 
+    def _resolve_n_rows(self, study: Study) -> int | None:
+        """A method whose default `n_rows` depends on the study overrides this."""
+        return self.n_rows
+
+    def _with_n_rows(self, study: Study) -> Self:
+        """A copy whose `n_rows` is a count or None."""
+        return self.model_copy(update={"n_rows": self._resolve_n_rows(study)})
+
     def check_size(self, study: Study, per_row: int, options: str) -> None:
         """Refuse a request for too many predictions. `options` names those that the user could reduce."""
         n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
@@ -129,19 +137,21 @@ class Method(Value, Generic[Result_co]):
 
     def smaller_options(self, study: Study) -> list[Options]:
         """Ever smaller requests, of which one may be suggested if this one would take too long."""
-        n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
+        n_rows = min(study.dataset.n_rows, self._resolve_n_rows(study) or study.dataset.n_rows)
         return [{"n_rows": smaller} for smaller in round_numbers_below(n_rows, MIN_SUGGESTED_ROWS)]
 
     def job_size(self, study: Study) -> JobSize:
         """What the metadata shows of how long it takes."""
-        counts = [self.n_predictions(Dimensions.of(study, model)) for model in range(len(study.models))]
+        method = self._with_n_rows(study)
+        counts = [method.n_predictions(Dimensions.of(study, model)) for model in range(len(study.models))]
         return "small" if sum(counts) <= MAX_SMALL_PREDICTIONS else "unknown"
 
     def forecast(self, study: Study, clock: Clock) -> Stages[Forecast]:
         """Time the models with `clock`, and work out how long `compute` will take."""
-        reduced = [(options, self.model_copy(update=options)) for options in self.smaller_options(study)]
+        method = self._with_n_rows(study)
+        reduced = [(options, method.model_copy(update=options)) for options in method.smaller_options(study)]
         parts = [
-            Part(model, partial(forecast_model, self, reduced, Dimensions.of(study, model), clock))
+            Part(model, partial(forecast_model, method, reduced, Dimensions.of(study, model), clock))
             for model in range(len(study.models))
         ]
         return combine((yield from run_parts(parts)))
@@ -208,7 +218,7 @@ class FeatureMethod(Method[Result_co]):
     """A method that reports on features."""
 
     features: Annotated[list[ColumnName], Field(min_length=1)] | None = None
-    """Columns of the dataset; by default, all that the models take."""
+    """Columns of the dataset; by default, all that the models take, or of very many those that matter most."""
 
     def check(self, study: Study) -> None:
         super().check(study)

@@ -116,7 +116,7 @@ def test_the_report_takes_fewer_curves_for_many_classes(many_classes):
 def test_shap_explains_fewer_rows_and_ale_fewer_features_for_many_columns_and_classes():
     X = normal(40, 400)
     explainer = Explainer(classifier(X, np.where(np.arange(400) < 200, 0.01, 0.1), 100), X)
-    result = explainer.run(Shap())
+    result = explainer.run(Shap(), progress=lambda *_: None)  # Progress needs the count of rows too.
     assert result.n_rows == result.provenance.options["n_rows"] == 25
     assert "25 of the 40 rows" in notes(result)["sampled"]
     assert covered(explainer.run(Ale(n_bins=1))) == list(X.columns[200:])
