@@ -12,12 +12,12 @@ from explain.resources import Dataset, Page, StoredModel
 from explain.tables.reading import Reading
 from service.api.bodies import media_type, receive_body, receive_form
 from service.api.middleware import add_to_log
-from service.api.openapi import form_body, json_body, problem_responses, request_body
+from service.api.openapi import form_body, problem_responses, request_body
 from service.api.responses import json_response, location_of
 from service.api.routes.parameters import IdempotencyKey, NamedPagingQuery, PathId, RunningService
 from service.instance import Service
 from service.resources import ModelForm
-from service.schemas import NameForm, Records, parse_form
+from service.schemas import NameForm, parse_form
 from service.uploads.intake import ReceivedFile
 
 # Quick calls go through asyncio.to_thread. Those that wait for a worker go through run_in_threadpool, which has
@@ -88,10 +88,13 @@ async def delete_model(service: RunningService, model_id: PathId) -> None:
     status_code=201,
     response_model=Dataset,
     responses=UPLOAD_PROBLEMS,
-    openapi_extra=request_body(form_body(Reading) | json_body(Records)),
+    openapi_extra=request_body(form_body(Reading)),
 )
 async def upload_dataset(request: Request, service: RunningService, idempotency_key: IdempotencyKey = None) -> Response:
-    """Takes CSV or TSV (also compressed), Parquet, xlsx, ARFF or JSON records. `reading` says how it was read."""
+    """Takes CSV or TSV (also compressed), Parquet, xlsx, ARFF or JSON records. `reading` says how it was read.
+
+    Records may also be sent with no form, as `application/json`: `{"name": "flats", "records": [{"area": 54}]}`.
+    """
     async with _staging_path(service) as path:
         if media_type(request) == "application/json":
             sha256 = await receive_body(request, path, service.settings.max_upload_mb)
