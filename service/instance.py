@@ -90,6 +90,7 @@ class Service:
         self.catalog.clean_up(restarted=True)
         self.jobs.start(self._periodic, has_replicas=self._database.is_shared)
         self._periodic.repeat(self._clean_up, CLEAN_UP_SECONDS)
+        self._periodic.repeat(self._database.erase_deleted, CLEAN_UP_SECONDS)
         if self._shared_files:
             self._periodic.repeat(self._shared_files.check_reachable, STORE_CHECK_SECONDS)
             self._periodic.repeat(self._shared_files.clean_up, CLEAN_UP_SECONDS)

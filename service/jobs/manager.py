@@ -103,8 +103,9 @@ class JobManager:
         earlier = self._queue.find_repeated(request, idempotency_key) if idempotency_key else None
         if earlier:
             return earlier
-        PreparedJob(request, self._catalog).check()
-        job = self._queue.add(id, request, idempotency_key)
+        prepared = PreparedJob(request, self._catalog)
+        prepared.check()
+        job = self._queue.add(id, prepared.request_to_store(), idempotency_key)
         self._dispatcher.notify_queued()
         return job
 

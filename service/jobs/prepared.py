@@ -3,14 +3,17 @@
 from explain.core.references import Labels
 from explain.core.study import Study
 from explain.errors import InvalidRequest
-from explain.resources import JobRequest
+from explain.resources import Dataset, JobRequest, StoredModel
 from service.execution.control import RunControl
 from service.execution.inputs import InputFiles, ModelFile
+from service.execution.integrity import DamagedFile
 from service.execution.result_files import StoredResult
 from service.execution.run import PartRunner
 from service.execution.run_to_json import RunFiles, execute_to_json
+from service.execution.spool import ResultLost
 from service.execution.tasks import Workers
-from service.storage.catalog import Catalog, file_of
+from service.storage.catalog import KIND_NAMES, Catalog, file_of
+from service.storage.record_fields import without_unread_fields
 
 
 class PreparedJob:
@@ -19,6 +22,8 @@ class PreparedJob:
     def __init__(self, request: JobRequest, catalog: Catalog) -> None:
         models, tables = catalog.inputs(request)
         self._request = request
+        uploads: list[StoredModel | Dataset] = [*models, *tables.values()]
+        self._uploads = {file_of(upload): upload for upload in uploads}
         self._study = Study(
             models=[model.info for model in models],
             names=[model.name for model in models],
@@ -40,9 +45,19 @@ class PreparedJob:
                 raise InvalidRequest(f"`expected` names {id!r}, which is not among `model_ids`.", "expected")
             known_rows.check(models[id], self._study.dataset)
 
+    def request_to_store(self) -> JobRequest:
+        return without_unread_fields(self._request, self._study)
+
     def run(self, workers: Workers, control: RunControl, run_files: RunFiles) -> StoredResult:
         """The result, as JSON."""
         expected = self._request.expected
         known_rows = {position: expected[id] for position, id in enumerate(self._request.model_ids) if id in expected}
         runner = PartRunner(self._study, self._files, workers, control)
-        return execute_to_json(self._method, self._study, runner, run_files, known_rows)
+        try:
+            return execute_to_json(self._method, self._study, runner, run_files, known_rows)
+        except DamagedFile as error:
+            upload = self._uploads.get(error.file)
+            if upload is None:
+                raise ResultLost from None
+            what = f"The stored file of the {KIND_NAMES[type(upload)]} {upload.id} ({upload.name!r})"
+            raise DamagedFile.of(error.file, error.advice, what) from None

@@ -21,6 +21,7 @@ from service.execution.spool import StoredFile
 from service.problems import Problem
 from service.storage.catalog import require_inputs
 from service.storage.database import Database
+from service.storage.record_fields import record_fields, with_only_fields
 from service.storage.schema import job_inputs, jobs, results
 
 LEASE_SECONDS = 20
@@ -287,8 +288,8 @@ def _find_repeated(connection: sa.Connection, request: JobRequest, idempotency_k
 
 
 def _is_same_request(stored_json: str, request: JobRequest) -> bool:
-    request_json = request.model_dump_json()
-    if stored_json == request_json:
+    if stored_json == request.model_dump_json():
         return True
     # An earlier release may have stored it, without the roles and options that were added since.
-    return JobRequest.model_validate_json(stored_json).model_dump_json() == request_json
+    stored = JobRequest.model_validate_json(stored_json)
+    return stored.model_dump_json() == with_only_fields(request, record_fields(stored)).model_dump_json()
