@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from math import inf
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any, Self, TypeVar, cast
 from urllib.parse import quote
 
@@ -25,6 +26,7 @@ from explain.models.hints import ModelHints
 from explain.models.live import HintedCode
 from explain.models.model import Model
 from explain.paths import refuse_folder
+from explain.plotting.table_formats import table_format_of
 from explain.progress import progress_bar
 from explain.resources import KeyScope, Page
 from explain.tables.formats.parquet import write_parquet
@@ -169,14 +171,22 @@ class Client:
     def wait(self, job: Job[R] | str, timeout: float = inf) -> R:
         """The job's result, or its error raised. After `timeout` seconds, a TimeoutError leaves the job running."""
         ended = self._poll_until_ended(_path(Job, job), timeout)
-        if ended.error:
-            error = error_of(ended.error)
-            if error.field == "expected":
-                error.add_note("To explain the model as the server runs it, pass verify=False.")
-            raise error
-        if ended.result is None:
-            raise ServiceError(f"Job {ended.id} was canceled. Submit it again.", problem="canceled")
+        _require_success(ended)
         return cast(R, ended.result)
+
+    def save_table(self, job: Job[Result] | str, path: str | os.PathLike[str], timeout: float = inf) -> None:
+        """`wait` for a job, and write its table to a `.csv` or `.parquet` file.
+
+        The result is never loaded, so this takes little memory at any size. The file appears whole or not at all.
+        """
+        path = Path(path)
+        query = {"format": table_format_of(path)}
+        with TemporaryDirectory(dir=path.parent) as folder:
+            _require_success(self._poll_until_ended(f"{_path(Job, job)}?include_result=false", timeout))
+            unfinished = Path(folder, path.name)
+            with unfinished.open("wb") as file:
+                self._send("GET", f"{_path(Job, job)}/table", params=query, into=file)
+            unfinished.replace(path)
 
     def cancel(self, job: Job[Result] | str) -> Job[Result]:
         return parse(Job, self._send("POST", f"{_path(Job, job)}/cancel").content)
@@ -268,6 +278,16 @@ class Client:
             if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor
+
+
+def _require_success(job: Job[Result]) -> None:
+    if job.error:
+        error = error_of(job.error)
+        if error.field == "expected":
+            error.add_note("To explain the model as the server runs it, pass verify=False.")
+        raise error
+    if job.status == "canceled":
+        raise ServiceError(f"Job {job.id} was canceled. Submit it again.", problem="canceled")
 
 
 def _path(kind: type[Resource], resource: Resource | str) -> str:

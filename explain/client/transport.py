@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote
 
 import httpx
@@ -54,8 +54,13 @@ class Transport:
         self._retries = retries
         self._has_answered = False
 
-    def send(self, verb: str, path: str, *, wait: float = 0, **request: Any) -> httpx.Response:
-        """The successful response. The server may take `wait` seconds for a job to end. Other keywords go to httpx."""
+    def send(
+        self, verb: str, path: str, *, wait: float = 0, into: IO[bytes] | None = None, **request: Any
+    ) -> httpx.Response:
+        """The successful response. The server may take `wait` seconds for a job to end. Other keywords go to httpx.
+
+        A download is written `into` a file as it arrives.
+        """
         headers = {}
         if wait:
             headers["Prefer"] = f"wait={wait:.3f}"
@@ -64,7 +69,8 @@ class Transport:
         for attempt in range(self._retries + 1):
             pause = _backoff_seconds(attempt)
             try:
-                response = self._http.request(verb, path, headers=headers, **request)
+                with self._http.stream(verb, path, headers=headers, **request) as response:
+                    _read_body(response, into)
             except httpx.TransportError as error:
                 message = f"The service did not answer ({error!r}). Check that it runs at {self._address}."
                 failure: ExplainError = ServiceError(message, problem="unreachable")
@@ -72,7 +78,7 @@ class Transport:
                     break
             else:
                 self._has_answered = True
-                if _has_succeeded(response, is_retry=attempt > 0):
+                if _is_download(response) if into else _has_succeeded(response, is_retry=attempt > 0):
                     return response
                 failure = self._error_from(response)
                 if response.status_code not in RETRIED_STATUSES:
@@ -102,6 +108,19 @@ class Transport:
 def _backoff_seconds(attempt: int) -> float:
     longest = min(FIRST_PAUSE_SECONDS * 2.0**attempt, MAX_PAUSE_SECONDS)
     return longest * random.uniform(1 - JITTER, 1)
+
+
+def _read_body(response: httpx.Response, into: IO[bytes] | None) -> None:
+    if into is None or not _is_download(response):
+        response.read()
+        return
+    into.seek(0)  # an earlier try may have broken off
+    into.truncate()
+    into.writelines(response.iter_bytes())
+
+
+def _is_download(response: httpx.Response) -> bool:
+    return response.is_success and "attachment" in response.headers.get("Content-Disposition", "")
 
 
 def _has_succeeded(response: httpx.Response, *, is_retry: bool) -> bool:

@@ -8,16 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from service.errors import Conflict
 from service.execution.cache import WorkerCache
 from service.execution.inputs import outbox_of
+from service.execution.integrity import DamagedFile, require_intact
 
-
-class ResultLost(Conflict):
-    """A file that a child wrote is not in the store as it was written."""
-
-    def __init__(self, message: str = "A file of this job's result is damaged or absent. Submit the job again."):
-        super().__init__(message)
+HASH_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -27,16 +22,13 @@ class StoredFile:
     name: str
 
     def open(self, folder: Path) -> IO[bytes]:
-        """The file, once it has been found whole."""
+        """The file. Raises `DamagedFile` unless it is as it was written."""
+        path = folder / self.name
         try:
-            file = (folder / self.name).open("rb")
-        except FileNotFoundError:
-            raise ResultLost from None
-        if not self.name.endswith(hashlib.file_digest(file, "sha256").hexdigest()):
-            file.close()
-            raise ResultLost
-        file.seek(0)
-        return file
+            require_intact(path, self.name[-HASH_LENGTH:])
+            return path.open("rb")
+        except (DamagedFile, FileNotFoundError):
+            raise DamagedFile.of(self.name) from None
 
 
 Content = bytes | StoredFile

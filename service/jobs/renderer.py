@@ -15,7 +15,7 @@ from service.execution.control import RunControl, Stopped, TimeLimit
 from service.execution.inputs import staging_of
 from service.execution.result_files import StoredResult, open_result, result_files
 from service.execution.run_to_json import MAX_HELD_BYTES
-from service.execution.spool import spool
+from service.execution.spool import file_names, spool
 from service.execution.tasks import Task, Workers
 from service.settings import Settings
 from service.storage.files import Files
@@ -63,9 +63,11 @@ class Renderer:
             advice = "Read the job to see why." if job.ended else "Wait for it, with the header `Prefer: wait=60`."
             raise Conflict(f"The job has no result, since its status is {job.status!r}. {advice}")
         path = self._staging / secrets.token_hex(16)
+        files = result_files(job.result)
+        task = Task(partial(_render_in_child, render, job.result, path), files=file_names(*files))
         try:
-            with self._results.holding(job, *result_files(job.result)):
-                [content] = self._workers.run([Task(partial(_render_in_child, render, job.result, path))], control)
+            with self._results.holding(job, *files):  # so that no worker stands idle during a download
+                [content] = self._workers.run([task], control)
             return path.open("rb") if content is None else content
         finally:
             path.unlink(missing_ok=True)

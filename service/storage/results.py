@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from service.errors import FileLost, Unavailable
+from service.errors import Conflict, Unavailable
+from service.execution.integrity import DamagedFile
 from service.execution.result_files import ResultFiles
-from service.execution.spool import ResultLost, StoredFile
+from service.execution.spool import StoredFile
 from service.storage.files import Files
 from service.storage.queue import JobRecord, Queue
 
@@ -20,6 +21,11 @@ JOB_PREFIX = "job_"
 
 def file_prefix(job_id: str, attempt: int) -> str:
     return f"{job_id}.{attempt}."
+
+
+def lost_file_error() -> Conflict:
+    """What `DamagedFile` means for a job's own file, which no upload repairs."""
+    return Conflict("A file that this job wrote is damaged or absent. Submit the job again.")
 
 
 class Results:
@@ -33,13 +39,16 @@ class Results:
         try:
             with self._files.holding([file.name for file in files]):
                 yield
-        except FileLost:
+        except DamagedFile:
             self._queue.get(job.id)  # raises if the job has been deleted meanwhile
-            raise ResultLost from None
+            raise lost_file_error() from None
 
     def open_json(self, job: JobRecord, result: ResultFiles) -> IO[bytes]:
         """The JSON of a large result. Once it is open, deleting the job does not cut it short."""
         with self.holding(job, result.json):
+            with suppress(DamagedFile):
+                return result.json.open(self._files.folder)
+            self._files.fetch_again(result.json.name)  # the damage may be in a local copy alone
             return result.json.open(self._files.folder)
 
     def delete_job(self, id: str) -> None:

@@ -23,7 +23,10 @@ STORE_CHECK_SECONDS = 5.0
 MARKER = ".explain"
 
 # Only botocore retries an answer such as 500 or 503. Another machine may have changed any listing.
-S3_OPTIONS = {"config_kwargs": {"retries": {"mode": "standard"}}, "use_listings_cache": False}
+S3_OPTIONS: dict[str, object] = {"config_kwargs": {"retries": {"mode": "standard"}}, "use_listings_cache": False}
+# As it moves a file, s3fs holds `max_concurrency` blocks of it in memory. By default those are ten of 50 MB.
+S3_BLOCK_BYTES = 8 * 2**20
+S3_OPTIONS |= {"max_concurrency": 2, "default_block_size": S3_BLOCK_BYTES}
 # After a timeout or a broken download s3fs tries again as well, and the two counts multiply.
 S3FS_TRIES = 2
 # S3 makes a bucket here if no region is named, and refuses to be told so.
@@ -59,7 +62,8 @@ class SharedFiles(Files):
                 self._require_marker()
                 _copy_atomically(staged, Path(self._path(name)))
             else:
-                self._store.put_file(str(staged), self._path(name))
+                options = {"chunksize": S3_BLOCK_BYTES} if self._is_s3 else {}
+                self._store.put_file(str(staged), self._path(name), **options)
         self._keep_copy(staged, name)
 
     @contextmanager
@@ -77,6 +81,11 @@ class SharedFiles(Files):
     def fetch_again(self, name: str) -> None:
         with self._download_lock(name):
             self._fetch(name)
+
+    def names(self, prefix: str) -> list[str]:
+        with _store_errors():
+            paths = self._store.find(self._root, prefix=prefix)  # only some stores filter by it
+        return [name for path in paths if (name := path.rpartition("/")[2]).startswith(prefix)]
 
     def remove(self, name: str) -> None:
         super().remove(name)

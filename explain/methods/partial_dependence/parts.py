@@ -1,5 +1,6 @@
 """How one model's curves are divided into parts of about equal length, and put together again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,11 +19,13 @@ from explain.methods.partial_dependence.curves import (
     sum_curves,
     whole_curves,
 )
-from explain.values import Ints
+from explain.values import Cell, Ints
 
 # Up to this size, all rows of the first block get whole curves, since one more part would make the parts uneven.
 MAX_WHOLE_CURVES = 2 * N_VARIANCE_ROWS
 MIN_PART_FEATURES = 2
+# The most numbers in the whole curves of one part, unless a single feature has more. It holds them several times over.
+MAX_PART_POINTS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,10 @@ def model_curves(
         return {}
     division = _divide_work(grids, order, plan.grid_cost)
     whole_rows = rows[division.whole_rows]
-    grid_blocks = [dict(list(grids.items())[block]) for block in division.feature_blocks]
+    n_curves = (len(division.whole_rows) + len(ice.records or ice.rows)) * len(plan.outputs.names)
+    grid_blocks: list[GridsByFeature] = []
+    for block in division.feature_blocks:
+        grid_blocks += _within_memory(dict(list(grids.items())[block]), n_curves)
     whole_parts = [Part(plan.index, partial(whole_curves, block, whole_rows, ice, centered)) for block in grid_blocks]
     sum_parts = [Part(plan.index, partial(sum_curves, grids, rows[block])) for block in division.summed_blocks]
 
@@ -57,6 +63,19 @@ def model_curves(
         sums = whole[index].sums + sum(answer[index] for answer in sum_answers)
         by_feature[feature] = replace(whole[index], sums=start_at_zero(sums) if centered else sums)
     return by_feature
+
+
+def _within_memory(grids: GridsByFeature, n_curves: int) -> Sequence[GridsByFeature]:
+    """The grids in as few runs as keep each within `MAX_PART_POINTS`, with `n_curves` curves along every grid."""
+    runs: list[dict[str, Sequence[Cell]]] = [{}]
+    n_points = 0
+    for feature, grid in grids.items():
+        if runs[-1] and n_points + n_curves * len(grid) > MAX_PART_POINTS:
+            runs.append({})
+            n_points = 0
+        runs[-1][feature] = grid
+        n_points += n_curves * len(grid)
+    return runs
 
 
 def _divide_work(grids: GridsByFeature, order: Ints, grid_cost: float) -> _Division:

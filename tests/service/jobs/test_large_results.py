@@ -2,13 +2,16 @@
 
 import io
 import json
-from contextlib import ExitStack
+from contextlib import suppress
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 
-from explain import Explainer, PartialDependence, demo
+from explain import Client, Explainer, PartialDependence, demo
+from explain.client import ServiceError
+from explain.errors import InvalidRequest
 from service.execution.run_to_json import MAX_HELD_BYTES
 from tests.service.server import ONE_MACHINE, SLOW, Server, eventually, problem
 
@@ -47,9 +50,8 @@ def test_every_route_gives_the_numbers_of_the_library(server, job, expected):
     assert {key: value for key, value in job.items() if key != "result"} in listed
 
 
-def test_its_chart_page_and_tables_are_those_of_the_library(server, job, expected):
+def test_its_chart_and_tables_are_those_of_the_library(server, job, expected):
     assert fetch(server, job, "chart").json() == expected.chart().spec
-    assert fetch(server, job, "report").status_code == 200
     assert fetch(server, job, "table").content == expected.to_csv().encode()
     response = fetch(server, job, "table", format="parquet")
     assert response.headers["content-disposition"].endswith('.parquet"')
@@ -75,17 +77,32 @@ def test_a_canceled_job_leaves_no_file(server):
     eventually(lambda: not files_of(server, job))
 
 
-def test_abandoned_requests_do_not_keep_others_waiting(server, job):
-    def n_rendering():
-        return len(list((server.data_dir / "staging").iterdir()))
+def test_the_client_saves_a_table_or_else_nothing(server, job, expected, tmp_path):
+    with Client(server.url) as client:
+        client.save_table(job["id"], tmp_path / "curves.parquet")
+        canceled = client.cancel(server.submit(**SLOW)["id"])
+        with pytest.raises(ServiceError, match="canceled"):
+            client.save_table(canceled, tmp_path / "canceled.csv")
+        with pytest.raises(InvalidRequest, match=r"\.csv or \.parquet"):
+            client.save_table(job["id"], tmp_path / "curves.xlsx")
+    assert [path.name for path in tmp_path.iterdir()] == ["curves.parquet"]
+    assert pd.read_parquet(tmp_path / "curves.parquet").equals(pd.read_parquet(io.BytesIO(expected.to_parquet())))
 
-    with ExitStack() as stack:
-        impatient = stack.enter_context(httpx.Client(base_url=server.url, timeout=0.02, trust_env=False))
-        for _ in range(5):
-            with pytest.raises(httpx.TimeoutException):
-                impatient.get(f"/v1/jobs/{job['id']}/table")
+
+@pytest.mark.slow
+def test_the_work_for_a_client_that_has_left_is_stopped(server, job):
+    children = server.children
+    for child in children:
+        child.suspend()  # so the table is never finished, and only its client's leaving can end the work
+    try:
+        with pytest.raises(httpx.ReadTimeout):
+            server.http.get(f"/v1/jobs/{job['id']}/table", timeout=3)
+        eventually(lambda: not all(child.is_running() for child in children))
+    finally:
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.resume()
     assert fetch(server, job, "chart").status_code == 200
-    eventually(lambda: not n_rendering())
 
 
 @pytest.mark.slow
