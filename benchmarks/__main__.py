@@ -4,7 +4,7 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import challenger, comparison, model_kinds, scale, service, wide
+from benchmarks import challenger, comparison, large_result, model_kinds, scale, service, wide
 from benchmarks.timing import machine
 from tests.service.server import Server
 
@@ -20,6 +20,7 @@ SUITES = {
         wide.wide,
         service.responses,
         service.memory,
+        large_result.large,
         challenger.challenger,
     )
 }

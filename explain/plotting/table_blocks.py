@@ -59,4 +59,4 @@ def arrow_column(block: Block, column: str, convert: Callable[[NDArray[Any]], pa
 
 
 def _shape(block: Block) -> tuple[int, ...]:
-    return np.broadcast_shapes(*(values.shape for values in block.values() if isinstance(values, np.ndarray)))
+    return np.broadcast_shapes(*(as_array(values).shape for values in block.values()))

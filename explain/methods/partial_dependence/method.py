@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from explain.core.by_case import by_case, by_output_and_case
 from explain.core.cases import MAX_CASES, Records, Rows, check_cases
 from explain.core.correlation import correlation_notes
 from explain.core.grid_method import FeatureAxis, GridMethod
@@ -27,7 +28,8 @@ from explain.methods.partial_dependence.subgroups import Subgroups, make_subgrou
 from explain.values import Floats, Ints, Note
 
 # The most numbers in one result's ICE curves, over all its features, models and outputs.
-MAX_ICE_POINTS = 20_000_000
+# They take 400 MB in the worker that merges them, 1 GB as JSON, and 1.6 GB as the lists that Python users get.
+MAX_ICE_POINTS = 50_000_000
 
 USUAL_N_ICE = 50
 MIN_AUTO_N_ICE = 5
@@ -188,8 +190,8 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
             grid=axis.grid,
             average=by_name(average),
             interval=by_name(np.stack([average - half_width, average + half_width], axis=1)),
-            ice=by_name(curves.ice),
-            ice_values=curves.ice_values,
+            ice=by_output_and_case(plan.outputs.names, curves.ice),
+            ice_values=by_case(curves.ice_values),
             groups=[] if self.by is None else _group_averages(plan, curves.sums, group_weights),
             distribution=axis.distribution,
         )

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from explain.core.by_case import by_case, by_output_and_case
 from explain.core.cases import Records, Rows, check_cases
 from explain.core.method import FeatureMethod
 from explain.core.parts import Part, check_hours, divide
@@ -203,24 +204,25 @@ class Shap(FeatureMethod[ShapResult]):
             )
             for index in np.argsort(-totals, kind="stable")
         ]
-        fixed_terms = {name: outputs.by_name(term) for name, term in attributions.fixed_terms.items()}
+        by_output = partial(by_output_and_case, outputs.names)
+        fixed_terms = {name: by_output(term) for name, term in attributions.fixed_terms.items()}
         return ModelShap(
             name=plan.name,
             engine=plan.engine,
             scale=scale_name(model, on_link),
             link=model.link if on_link and model.link != "identity" else None,
             exact=not (plan.details.settings.background.is_sampled or plan.details.case_cost.samples_permutations),
-            rows=self._dataset_rows(cases),
+            rows=by_case(self._dataset_rows(cases)),
             features=features,
-            feature_values=[[case[index] for index in listed] for case in attributions.feature_values],
+            feature_values=by_case([[case[index] for index in listed] for case in attributions.feature_values]),
             base_value=outputs.by_name(attributions.base_value),
-            values=outputs.by_name(values),
-            standard_errors=outputs.by_name(attributions.standard_errors[:, listed]),
-            rest=outputs.by_name(unlisted_values.sum(axis=1)),
+            values=by_output(values),
+            standard_errors=by_output(attributions.standard_errors[:, listed]),
+            rest=by_output(unlisted_values.sum(axis=1)),
             offsets=fixed_terms.get(OFFSET),
             index_values=fixed_terms.get(INDEX),
-            predictions=outputs.by_name(attributions.predictions),
-            responses=plan.outputs.by_name(attributions.responses),
+            predictions=by_output(attributions.predictions),
+            responses=by_output_and_case(plan.outputs.names, attributions.responses),
             importances=importances,
         )
 
@@ -242,7 +244,7 @@ def _values_per_case(study: Study) -> int:
 
 
 def _sampling_note(plan: ModelPlan[ShapDetails], model: ModelShap) -> Note:
-    largest = max(np.max(errors, initial=0) for errors in model.standard_errors.values())
+    largest = max(max(case, default=0) for errors in model.standard_errors.values() for case in errors)
     options = "n_background and n_permutations" if plan.details.settings.background.is_sampled else "n_permutations"
     message = (
         f"Permutations of the features were sampled. The values have standard errors of up to {number(largest, 2)}. "

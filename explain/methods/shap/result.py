@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from explain.core.by_case import ByCase
 from explain.core.result import Result
 from explain.core.scales import ScaledModelResult
 from explain.models.info import LinkName
@@ -21,27 +22,27 @@ class ModelShap(ScaledModelResult):
     """The model's link, if the values come before it."""
     exact: bool
     """Whether the values rest on no sampling, of the background or of permutations. If not, see `standard_errors`."""
-    rows: list[int]
+    rows: ByCase[int]
     """The cases' positions in the dataset, counted from 0; empty if the cases are `records`."""
     features: list[str]
-    feature_values: list[list[Cell]]
+    feature_values: ByCase[list[Cell]]
     """The cases' own values, by case and feature."""
     base_value: dict[str, float]
     """For each output, the mean prediction over the background, at an offset of 0."""
-    values: dict[str, list[list[float]]]
+    values: dict[str, ByCase[list[float]]]
     """The SHAP values for each output, by case and feature. With `base_value`, `rest`, and any `offsets` and
     `index_values`, a case's values add up to its prediction."""
-    standard_errors: dict[str, list[list[float]]]
+    standard_errors: dict[str, ByCase[list[float]]]
     """The standard errors of `values`, from sampling the background and any permutations; 0 if `exact`."""
-    rest: dict[str, list[float]]
+    rest: dict[str, ByCase[float]]
     """For each output and case, the sum of the values that the option `features` left out."""
-    offsets: dict[str, list[float]] | None = None
+    offsets: dict[str, ByCase[float]] | None = None
     """For each output and case, what its offset adds to the base value. Null without an offset."""
-    index_values: dict[str, list[float]] | None = None
+    index_values: dict[str, ByCase[float]] | None = None
     """The same for the case's label in the frame's index. Null unless the model reads that index."""
-    predictions: dict[str, list[float]]
+    predictions: dict[str, ByCase[float]]
     """Each case's own prediction, on `scale`."""
-    responses: dict[str, list[float]]
+    responses: dict[str, ByCase[float]]
     """Each case's own prediction as the model gives it: a probability, say, where `scale` is `log_odds`."""
     importances: list[MeanAbsolute]
     """The largest first."""

@@ -33,6 +33,8 @@ TABLE = Table.from_frame(mixed_table(200))
 class InProcess:
     """Workers that run each task here, and store its files as a supervisor would."""
 
+    n_cores = 1
+
     def __init__(self, data_dir):
         self.files = Files(data_dir)
         self.cache = WorkerCache(self.files.folder, memory=2**50)
