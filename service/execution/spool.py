@@ -8,11 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from service.errors import Conflict
 from service.execution.cache import WorkerCache
 from service.execution.inputs import outbox_of
 from service.execution.integrity import DamagedFile, require_intact
 
 HASH_LENGTH = 64
+
+
+class ResultLost(Conflict):
+    """What `DamagedFile` means for a file that a job wrote, which no upload repairs."""
+
+    def __init__(self, message: str = "A file that this job wrote is damaged or absent. Submit the job again."):
+        super().__init__(message)
 
 
 @dataclass(frozen=True)

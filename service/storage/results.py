@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from service.errors import Conflict, Unavailable
+from service.errors import Unavailable
 from service.execution.integrity import DamagedFile
 from service.execution.result_files import ResultFiles
-from service.execution.spool import StoredFile
+from service.execution.spool import ResultLost, StoredFile
 from service.storage.files import Files
 from service.storage.queue import JobRecord, Queue
 
@@ -21,11 +21,6 @@ JOB_PREFIX = "job_"
 
 def file_prefix(job_id: str, attempt: int) -> str:
     return f"{job_id}.{attempt}."
-
-
-def lost_file_error() -> Conflict:
-    """What `DamagedFile` means for a job's own file, which no upload repairs."""
-    return Conflict("A file that this job wrote is damaged or absent. Submit the job again.")
 
 
 class Results:
@@ -41,7 +36,7 @@ class Results:
                 yield
         except DamagedFile:
             self._queue.get(job.id)  # raises if the job has been deleted meanwhile
-            raise lost_file_error() from None
+            raise ResultLost from None
 
     def open_json(self, job: JobRecord, result: ResultFiles) -> IO[bytes]:
         """The JSON of a large result. Once it is open, deleting the job does not cut it short."""

@@ -7,6 +7,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from explain import Explainer, PartialDependence
 from explain.errors import InvalidRequest, LimitExceeded
+from explain.methods.partial_dependence import parts
+from explain.methods.partial_dependence.curves import whole_curves
 from tests.support import oracle
 from tests.support.generated import FEATURES, GRADES, fitted, mixed_table
 
@@ -188,9 +190,29 @@ def test_the_interval_covers_the_populations_curve():
         ({"by": "color"}, InvalidRequest, "Did you mean 'colour'"),
         ({"grid": {"size": ["big"]}}, InvalidRequest, "'big'"),
         ({"records": [{"size": 1}]}, InvalidRequest, "Record 0 lacks 'colour'"),
-        ({"ice_rows": [0] * 10_000, "grid_size": 1000}, LimitExceeded, "Reduce"),
     ],
 )
 def test_options_that_do_not_fit_are_refused_with_the_cause(options, error, words):
     with pytest.raises(error, match=words):
         effects(**options)
+
+
+def test_ice_curves_beyond_the_limit_are_refused():
+    explainer = Explainer({"first": FOREST, "second": FOREST}, TABLE)
+    with pytest.raises(LimitExceeded, match=r"limit is 50,000,000\. Reduce"):
+        explainer.run(PartialDependence(ice_rows=[0] * 10_000, grid_size=1000))
+
+
+def test_dividing_the_features_for_memory_changes_no_number(monkeypatch):
+    explainer = Explainer(FOREST, TABLE)
+    whole = explainer.run(PartialDependence())
+    blocks = []
+
+    def recorded(grids, *others):
+        blocks.append(list(grids))
+        return whole_curves(grids, *others)
+
+    monkeypatch.setattr(parts, "MAX_PART_POINTS", 1)
+    monkeypatch.setattr(parts, "whole_curves", recorded)
+    assert explainer.run(PartialDependence()) == whole
+    assert sorted(blocks) == sorted([feature] for feature in FEATURES)
