@@ -55,6 +55,8 @@ class Keyring:
         except DatabaseUnavailable:
             if cached and may_be_stale:
                 return cached.key
+            if cached:
+                raise
             # The error's own message names the database's host and user, and this caller may be anyone.
             raise DatabaseUnavailable("The key cannot be checked, as the database cannot be used just now.") from None
         if key:

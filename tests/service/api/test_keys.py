@@ -186,11 +186,13 @@ def test_while_the_database_is_down_a_known_key_reads_only_metrics(keyed):
         database.execute("ALTER TABLE api_keys RENAME TO away")
         try:
             eventually(lambda: keyed.http.get("/docs", headers=headers).status_code == 503)
+            known = keyed.http.get("/v1/jobs", headers=headers)
             metrics = keyed.http.get("/metrics", headers=headers)
             stranger = keyed.http.get("/metrics", headers=bearer({"key": "wrong"}))
         finally:
             database.execute("ALTER TABLE away RENAME TO api_keys")
     assert metrics.status_code == 200
+    assert "no such table" in problem(known, 503, "unavailable")["detail"]
     assert "no such table" not in problem(stranger, 503, "unavailable")["detail"]
 
 
