@@ -26,7 +26,7 @@ from service.uploads.intake import ReceivedFile
 model_router = APIRouter(prefix="/v1/models", tags=["Models"])
 dataset_router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
-UPLOAD_PROBLEMS = problem_responses(400, 413, 415, 507)
+UPLOAD_PROBLEMS = problem_responses(400, 408, 413, 415, 507)
 
 
 @asynccontextmanager
