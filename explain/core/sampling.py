@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 
 from explain.errors import InvalidRequest
 from explain.values import LARGEST, SMALLEST, Bools, Floats, Ints, Note
@@ -30,6 +31,11 @@ class Sample:
     def shares(self) -> Floats:
         """The weights, scaled to add up to 1."""
         return self.weights / float(self.weights.sum())
+
+
+def at_rows(column: pd.Series, rows: Ints) -> pd.Series:
+    """A column's values in the rows of `draw_sample`, which ascend. If those are all its rows, it is not copied."""
+    return column if len(rows) == len(column) else column.take(rows)
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:

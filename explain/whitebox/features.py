@@ -223,7 +223,9 @@ class Design:
     def of(cls, columns: Iterable[tuple[Feature, pd.Series]]) -> Self:
         pairs = list(columns)
         features = [feature for feature, _ in pairs]
-        values = np.array([feature.encode(column) for feature, column in pairs])
+        values = np.empty((len(pairs), len(pairs[0][1])))
+        for position, (feature, column) in enumerate(pairs):
+            values[position] = feature.encode(column)
         return cls(features, values, np.argsort(values, axis=1, kind="stable"))
 
     @cached_property
@@ -263,6 +265,8 @@ class Design:
             codes = self.values[feature, is_present].astype(np.int64)
             fills[feature] = np.bincount(codes, weights[is_present], minlength=1).argmax()
 
+        if not self.is_missing.any():
+            return self, fills
         values = np.where(self.is_missing, fills[:, None], self.values)
         order = self.order.copy()
         for feature in np.flatnonzero(self.is_missing.any(axis=1)):

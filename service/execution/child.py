@@ -26,6 +26,8 @@ OOM_SCORE_ADJUSTMENT = 500
 PARENT_POLL_SECONDS = 0.5
 # After this long without a task, a child frees what it can.
 IDLE_SECONDS = 3
+# It does so after a task this long too. After a shorter one, getting the memory back would cost too much.
+LONG_TASK_SECONDS = 0.5
 
 
 def main(socket_descriptor: str, parent_id: str, input_folder: str, cache_memory: str) -> None:
@@ -37,8 +39,18 @@ def main(socket_descriptor: str, parent_id: str, input_folder: str, cache_memory
         while True:
             while not connection.poll(IDLE_SECONDS):
                 cache.evict_deleted_files()
-                pyarrow.default_memory_pool().release_unused()  # reading a large file leaves a gigabyte there
+                _release_free_memory()
+            start = time.process_time()
             connection.send_bytes(_answer(connection.recv_bytes(), cache))
+            if time.process_time() - start > LONG_TASK_SECONDS:
+                _release_free_memory()
+
+
+def _release_free_memory() -> None:
+    """Allocators keep what has been freed. After a large file or a wide table, that is hundreds of megabytes."""
+    pyarrow.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # Only glibc has this.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _exit_with_parent(parent_id: int) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from explain.core.sampling import at_rows
 from explain.core.workspace import Workspace
 from explain.errors import InvalidRequest, listed
 from explain.methods.challenger.options import Setup
@@ -61,7 +62,7 @@ def _requested_features(setup: Setup) -> set[str]:
 def _read_column(setup: Setup, workspace: Workspace, name: str, rows: Ints) -> tuple[pd.Series, Kind]:
     """A model's own reading of the column comes first: it may know that numbers are codes, or `None` a level."""
     if setup.has_model:
-        return workspace.binding.column(name).take(rows), workspace.binding.kind(name)
+        return at_rows(workspace.binding.column(name), rows), workspace.binding.kind(name)
     column = workspace.dataset.column(name).take(rows)
     return column, kind_of(column)
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from explain.core.method import FeatureMethod, Result_co
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan
-from explain.core.sampling import Sample, generator
+from explain.core.sampling import Sample, at_rows, generator
 from explain.core.scales import on_scale
 from explain.core.screening import taken_features
 from explain.core.stages import Stages, run_batches
@@ -48,7 +48,7 @@ class Surrogate(FeatureMethod[Result_co]):
         binding = workspace.binding
         columns = []
         for name in taken_features(workspace, self.features):
-            column = binding.column(name).take(sample.rows)
+            column = at_rows(binding.column(name), sample.rows)
             columns.append((Feature.of(name, column, binding.kind(name)), column))
         return Design.of(columns)
 

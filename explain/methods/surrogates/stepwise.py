@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -62,11 +63,9 @@ def fit_sparse(design: Design, targets: Floats, weights: Floats, max_terms: int)
     """Choose up to `max_terms` terms, which all the outputs of `targets[row, output]` share, and fit them."""
     shares = weights / weights.sum()
     terms, matrix = _possible_terms(design, shares)
-    # Squares in a feature's own unit could overflow or underflow. Dividing by a power of two is exact.
-    _, exponents = np.frexp(abs(matrix).max(axis=1).toarray().ravel())
-    matrix.data = np.ldexp(matrix.data, -np.repeat(exponents, np.diff(matrix.indptr)))
+    exponents, mean_squares = _rescale(matrix, shares)
     means = matrix @ shares
-    variances = matrix.power(2) @ shares - means**2
+    variances = mean_squares - means**2
     # An infinite spread makes a constant term useless. An outlier can make a slope's variance tiny.
     is_slope = np.array([term.kind == "slope" for term in terms], dtype=bool)
     varies = variances > np.where(is_slope, 0, ROUNDING)
@@ -100,6 +99,21 @@ def fit_sparse(design: Design, targets: Floats, weights: Floats, max_terms: int)
     return SparseFit(chosen_terms, coefficients, offset - centres @ coefficients, chosen_spreads, predictions)
 
 
+def _rescale(matrix: "csr_array", shares: Floats) -> tuple[Ints, Floats]:
+    """Divide each term, in place, by a power of two. Return those exponents, and the terms' new mean squares.
+
+    Squares in a feature's own unit could overflow or underflow. Dividing by a power of two is exact.
+    """
+    exponents = np.zeros(matrix.shape[0], dtype=np.int64)
+    mean_squares = np.zeros(matrix.shape[0])
+    for term, (start, stop) in enumerate(pairwise(matrix.indptr)):
+        values = matrix.data[start:stop]
+        _, exponents[term] = np.frexp(np.abs(values).max())
+        np.ldexp(values, -exponents[term], out=values)
+        mean_squares[term] = np.square(values) @ shares[matrix.indices[start:stop]]
+    return exponents, mean_squares
+
+
 def _in_own_units(coefficients: Floats, exponents: Ints, terms: list[SparseTerm]) -> Floats:
     with np.errstate(over="ignore"):
         scaled: Floats = np.ldexp(coefficients, -exponents[:, None])
@@ -115,21 +129,21 @@ def _possible_terms(design: Design, shares: Floats) -> tuple[list[SparseTerm], "
     from scipy.sparse import csr_array
 
     min_rows = min(MIN_ROWS, MIN_SHARE * np.count_nonzero(shares))
+    # A cell belongs to at most one term, so the matrix is written in place.
+    rows = np.empty(design.values.size, dtype=np.int32 if design.values.size < 2**31 else np.int64)
+    values = np.empty(design.values.size)
     terms = []
-    rows = [np.empty(0, dtype=np.int64)]
-    values = [np.empty(0)]
     starts = [0]
     for feature, feature_values in zip(design.features, design.values, strict=True):
         for column in _feature_terms(feature, feature_values, shares):
             if np.count_nonzero(shares[column.rows]) >= min_rows:
                 terms.append(column.term)
-                rows.append(column.rows)
-                values.append(np.broadcast_to(column.values, len(column.rows)))
-                starts.append(starts[-1] + len(column.rows))
-    matrix = csr_array(
-        (np.concatenate(values), np.concatenate(rows), np.array(starts)), shape=(len(terms), len(shares))
-    )
-    return terms, matrix
+                cells = slice(starts[-1], starts[-1] + len(column.rows))
+                rows[cells] = column.rows
+                values[cells] = column.values
+                starts.append(cells.stop)
+    arrays = (values[: starts[-1]], rows[: starts[-1]], np.array(starts, dtype=rows.dtype))
+    return terms, csr_array(arrays, shape=(len(terms), len(shares)))
 
 
 def _feature_terms(feature: Feature, values: Floats, shares: Floats) -> Iterator[_TermColumn]:
