@@ -7,7 +7,7 @@ from scipy.io import arff
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import accuracy_score, brier_score_loss, mean_absolute_error, root_mean_squared_error
+from sklearn.metrics import accuracy_score, mean_absolute_error, root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -109,7 +109,8 @@ def test_a_public_file_gives_the_metrics_that_its_user_gets_locally(server, data
 
     predicted = model.predict(features)
     if hasattr(model, "classes_"):
-        brier = brier_score_loss(truth, model.predict_proba(features), labels=model.classes_)
+        errors = model.predict_proba(features) - (truth.to_numpy()[:, None] == model.classes_)
+        brier = np.mean(np.sum(errors**2, axis=1)) / (2 if len(model.classes_) == 2 else 1)
         expected = {"accuracy": accuracy_score(truth, predicted), "brier": brier}
     else:
         expected = {"rmse": root_mean_squared_error(truth, predicted), "mae": mean_absolute_error(truth, predicted)}

@@ -19,6 +19,11 @@ MULTIPART = {"Content-Type": "multipart/form-data; boundary=edge"}
 OPENING = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\na,b\n1,2\n'
 
 
+def uploaded_files(server):
+    """Without the files of jobs, since an earlier test's job may still be clearing up."""
+    return {name for name in server.stored_files if not name.startswith("job_")}
+
+
 def staged(server):
     return list((server.data_dir / "staging").iterdir())
 
@@ -78,13 +83,13 @@ def test_a_file_of_many_blocks_arrives_whole(server):
 
 
 def test_uploads_of_the_same_content_share_a_file_until_the_last_is_deleted(server):
-    before = server.stored_files
+    before = uploaded_files(server)
     first, second = (server.upload_dataset(b"shared,twice\n1,2\n") for _ in range(2))
-    (file,) = server.stored_files - before
+    (file,) = uploaded_files(server) - before
     server.http.delete(f"/v1/datasets/{first['id']}")
-    assert file in server.stored_files
+    assert file in uploaded_files(server)
     server.http.delete(f"/v1/datasets/{second['id']}")
-    assert server.stored_files == before
+    assert uploaded_files(server) == before
     problem(server.http.get(f"/v1/datasets/{first['id']}"), 404, "not-found")
     problem(server.http.delete(f"/v1/datasets/{first['id']}"), 404, "not-found")
 
@@ -114,9 +119,9 @@ def test_an_idempotency_key_stores_an_upload_once(server, collection, content):
     ids=["pickle", "cut off", "empty", "bad hint", "bad JSON", "long name", "repeated column", "unknown field"],
 )
 def test_a_refused_upload_names_the_cause_and_leaves_nothing(server, collection, content, fields, code, words):
-    before = server.stored_files
+    before = uploaded_files(server)
     assert words in problem(server.post_file(collection, content, **fields), 422, code)["detail"]
-    assert (server.stored_files, staged(server)) == (before, [])
+    assert (uploaded_files(server), staged(server)) == (before, [])
 
 
 def test_bad_records_are_refused_with_a_pointer(server):

@@ -1,0 +1,50 @@
+"""The rules that generators of clients rely on. `tests/typescript` runs two of those generators."""
+
+import json
+
+import pytest
+
+from explain import Shap
+from service.resources import ModelForm
+from service.schemas import parse_form
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return server.http.get("/openapi.json").json()
+
+
+def operations_in(document):
+    return [operation for operations in document["paths"].values() for operation in operations.values()]
+
+
+def test_an_optional_field_has_its_default_in_its_description_only(document):
+    schemas = document["components"]["schemas"]
+    for schema in schemas.values():
+        with_default = {name for name, field in schema.get("properties", {}).items() if "default" in field}
+        assert with_default <= set(schema.get("required", []))
+    assert schemas["ShapInput"]["required"] == ["method"]
+    assert schemas["ShapInput"]["properties"]["n_rows"]["description"].endswith(f"Default: `{Shap().n_rows}`.")
+
+
+def test_every_response_has_a_schema_and_json_is_never_a_file(document):
+    for operation in operations_in(document):
+        for response in operation["responses"].values():
+            for media_type, content in response.get("content", {}).items():
+                assert content["schema"], operation["operationId"]
+                assert not (media_type.endswith("json") and content["schema"].get("format") == "binary")
+
+
+def test_a_dictionary_states_its_keys_and_values_apart(document):
+    expected = document["components"]["schemas"]["JobRequestInput"]["properties"]["expected"]
+    assert expected["additionalProperties"] == {"$ref": "#/components/schemas/KnownRowsInput"}
+    assert "pattern" in expected["propertyNames"]
+    assert "patternProperties" not in json.dumps(document)
+
+
+@pytest.mark.parametrize("predictions", [[1.5], [1.5, 2], [[0.2, 0.8]], [[0.2, 0.8], [0.6, 0.4]]])
+def test_a_form_may_give_each_record_and_each_prediction_a_field(predictions):
+    records = [{"a": position} for position in range(len(predictions))]
+    fields = {"records": list(map(json.dumps, records)), "predictions": list(map(json.dumps, predictions))}
+    form = parse_form(ModelForm, fields)
+    assert (form.records, form.predictions) == (records, predictions)
