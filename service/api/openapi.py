@@ -50,7 +50,14 @@ def form_body(options: type[BaseModel]) -> dict[str, Any]:
     fields = NameForm.model_json_schema()["properties"] | options.model_json_schema()["properties"]
     properties = {"file": UPLOADED_FILE} | {name: _form_field(schema) for name, schema in fields.items()}
     schema = {"type": "object", "required": ["file"], "properties": properties, "additionalProperties": False}
-    return {"multipart/form-data": {"schema": schema}}
+    # Otherwise Swagger UI would join a list's items with commas.
+    encoding = {name: {"contentType": "application/json"} for name, field in fields.items() if _is_json(field)}
+    return {"multipart/form-data": {"schema": schema, "encoding": encoding}}
+
+
+def _is_json(field: dict[str, Any]) -> bool:
+    """Whether an optional field is a list or an object, and so is JSON when it is written as text."""
+    return field["anyOf"][0]["type"] in ("array", "object")
 
 
 def _form_field(schema: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +68,7 @@ def _form_field(schema: dict[str, Any]) -> dict[str, Any]:
     if all("enum" in member for member in members):
         choices = [choice for member in members for choice in member["enum"]]
         return field | {"type": "string", "enum": ["", *choices]}
-    if members[0]["type"] in ("array", "object"):
+    if _is_json(schema):
         field["description"] = f"{field['description']} As text, a JSON {members[0]['type']}.".strip()
     # Text comes first, so that Swagger UI shows a box for text.
     others = [member for member in members if member["type"] != "string"]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from explain import Shap
 from service.resources import ModelForm
 from service.schemas import parse_form
+from tests.plotting.browser import chromium
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def test_an_optional_field_has_its_default_in_its_description_only(document):
         with_default = {name for name, field in schema.get("properties", {}).items() if "default" in field}
         assert with_default <= set(schema.get("required", []))
     assert schemas["ShapInput"]["required"] == ["method"]
-    assert schemas["ShapInput"]["properties"]["n_rows"]["description"].endswith(f"Default: `{Shap().n_rows}`.")
+    assert schemas["ShapInput"]["properties"]["seed"]["description"].endswith(" Default: `0`.")
 
 
 def test_every_response_has_a_schema_and_json_is_never_a_file(document):
@@ -48,3 +48,21 @@ def test_a_form_may_give_each_record_and_each_prediction_a_field(predictions):
     fields = {"records": list(map(json.dumps, records)), "predictions": list(map(json.dumps, predictions))}
     form = parse_form(ModelForm, fields)
     assert (form.records, form.predictions) == (records, predictions)
+
+
+@pytest.mark.slow
+def test_swagger_ui_uploads_a_file_with_a_list(server):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{server.url}/docs")
+        form = page.locator("#operations-Datasets-upload_dataset")
+        form.locator(".opblock-summary").click()
+        form.locator(".try-out__btn").click()
+        file = {"name": "table.csv", "mimeType": "text/csv", "buffer": b"a,b\n1,2\n3,4\n"}
+        form.locator("input[type=file]").set_input_files(file)
+        form.locator("tr[data-property-name=column_names] input[type=text]").fill('["x", "y, z"]')
+        page.evaluate("new Promise(done => setTimeout(done, 1000))")  # Swagger UI takes typed text after 350 ms
+        with page.expect_response(lambda response: response.request.method == "POST") as posted:
+            form.locator(".execute").click()
+        assert posted.value.status == 201, posted.value.text()
+        assert [column["name"] for column in posted.value.json()["columns"]] == ["x", "y, z"]
