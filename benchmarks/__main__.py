@@ -4,7 +4,7 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import challenger, comparison, large_result, model_kinds, scale, service, wide
+from benchmarks import challenger, comparison, large_result, model_kinds, scale, service, storage, wide
 from benchmarks.timing import machine
 from tests.service.server import Server
 
@@ -21,6 +21,7 @@ SUITES = {
         service.responses,
         service.memory,
         large_result.large,
+        storage.storage,
         challenger.challenger,
     )
 }
