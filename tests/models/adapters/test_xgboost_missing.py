@@ -101,3 +101,12 @@ def test_nearly_every_random_sparse_model_is_refused():
     ]
     assert len(misread) > 12
     assert sum(not is_refused(case) for case in misread) <= 1
+
+
+def test_a_threshold_of_zero_among_values_proves_a_dense_model():
+    assert not is_refused(generated_case(2232, is_sparse=False))
+
+
+@pytest.mark.parametrize("seed", [2084, 2149, 2364])
+def test_whole_numbers_whose_zero_is_never_split_off_show_a_sparse_model(seed):
+    assert is_refused(generated_case(seed, is_sparse=True))

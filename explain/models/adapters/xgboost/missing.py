@@ -8,6 +8,10 @@ in the table was such a marker. Each can occur alone by chance, so it takes two.
 3. With the number as missing, the table's rows spread over the leaves much more as the training rows did.
 
 The first two together do not count if the rows spread more that way with the number as it is.
+
+Two things outweigh those signs. Except under `tree_method="exact"`, thresholds are values from training, so a threshold
+at the number proves that it was a value. And among whole numbers any split could have set it apart, so if none did, and
+the trees met missing values somewhere, the better spread decides.
 """
 
 from functools import cached_property
@@ -26,13 +30,15 @@ SPARSE_MARKER = 0.0
 OTHER_MARKERS = (-1.0, -9.0, -99.0, -999.0, -9999.0, -99999.0, 999.0, 9999.0, 99999.0)
 
 _N_ROUNDS_READ = 100
-# A leaf records the sum of its rows' Hessians, which in later trees is ever less like their count.
-_N_TREES_COMPARED = 10
+# A leaf records the sum of its rows' Hessians, which in late trees is little like their count.
+_N_TREES_COMPARED = 100
 # The misfit of the default reading must be this many times the other's, plus the second number.
 _MISFIT_RATIO = 1.5
 _MISFIT_MARGIN = 10
 # A smaller difference in misfit favours neither reading.
 _MISFIT_NOISE = 1
+# Midpoints can be values by chance. If more than this share of the thresholds are values, they are not midpoints.
+_MOST = 0.75
 # A split of missing from present values lies 1e-5 beyond 0, or beyond twice the largest value.
 _NEAR = 1e-4
 
@@ -54,7 +60,7 @@ def require_no_marker(booster: Any, numbers: Floats, markers: tuple[float, ...])
 
 def _was_missing(marker: float, trees: "_Trees", numbers: Floats) -> bool:
     columns = [column for column in _columns_with(marker, numbers) if trees.splits_on(column)]
-    if not columns:
+    if not columns or _is_a_threshold_from_training(marker, trees, numbers, columns):
         return False
     met_missing_values = any(_met_only_in_training(trees, column, numbers[:, column]) for column in columns)
     never_split_off = not any(_is_split_off(marker, trees.thresholds(column), numbers[:, column]) for column in columns)
@@ -68,6 +74,10 @@ def _was_missing(marker: float, trees: "_Trees", numbers: Floats) -> bool:
         return False
     misfit_as_number = trees.misfit(as_number, differing)
     misfit_as_missing = trees.misfit(as_missing, differing)
+    has_whole_numbers = any(_are_whole(numbers[:, column]) for column in columns)
+    is_conspicuous = never_split_off and has_whole_numbers and trees.met_missing_values()
+    if is_conspicuous and misfit_as_number > misfit_as_missing:
+        return True
     if met_missing_values and never_split_off:
         return misfit_as_number > misfit_as_missing - _MISFIT_NOISE
     return misfit_as_number > _MISFIT_RATIO * misfit_as_missing + _MISFIT_MARGIN
@@ -79,6 +89,22 @@ def _columns_with(marker: float, numbers: Floats) -> Ints:
         is_beyond = numbers < marker if marker < 0 else numbers > marker
         has_marker &= ~is_beyond.any(axis=0)
     return np.flatnonzero(has_marker)
+
+
+def _is_a_threshold_from_training(marker: float, trees: "_Trees", numbers: Floats, columns: list[int]) -> bool:
+    """Whether the marker is a threshold, in trees whose thresholds are values and not midpoints between them."""
+    if not any(marker in trees.thresholds(column) for column in columns):
+        return False
+    are_values = []
+    for column in columns:
+        thresholds = trees.thresholds(column)
+        others = thresholds[thresholds != marker]
+        are_values += np.isin(others, numbers[:, column].astype(np.float32)).tolist()
+    return sum(are_values) > _MOST * len(are_values)
+
+
+def _are_whole(values: Floats) -> bool:
+    return np.array_equal(values, values.round(), equal_nan=True)
 
 
 def _met_only_in_training(trees: "_Trees", column: int, values: Floats) -> bool:
@@ -105,10 +131,7 @@ def _is_split_off(marker: float, thresholds: Floats, values: Floats) -> bool:
     if marker == SPARSE_MARKER:
         # Training may have held values between 0 and the table's next one, unless they are all counts.
         next_value = 1 if next_value >= 1 and np.nanmin(values) == 0 else 0
-    if ((marker < thresholds) & (thresholds <= next_value)).any():
-        return True
-    # The marker itself may be a threshold as the midpoint of -1 and 1, unless the column's thresholds are values.
-    return marker in thresholds and bool(np.isin(thresholds, values.astype(np.float32)).all())
+    return bool(((marker < thresholds) & (thresholds <= next_value)).any())
 
 
 class _Trees:
@@ -137,6 +160,10 @@ class _Trees:
 
     def splits_on(self, column: int) -> bool:
         return bool((self._splits["split_indices"] == column).any())
+
+    def met_missing_values(self) -> bool:
+        """Where it met none, XGBoost sends missing values the same way at every split."""
+        return len(np.unique(self._splits["default_left"])) > 1
 
     def thresholds(self, column: int) -> Floats:
         return np.asarray(self._splits["split_conditions"][self._splits["split_indices"] == column])

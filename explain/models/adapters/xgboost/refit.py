@@ -62,7 +62,10 @@ def _drew_columns_unevenly(fitted: Any) -> bool:
         return False
     booster = fitted.get_booster()
     n_columns = booster.num_features()
-    trees = inner_model(ubjson.loads(bytes(booster.save_raw("ubj")))["learner"])["trees"]
+    model = inner_model(ubjson.loads(bytes(booster.save_raw("ubj")))["learner"])
+    # Under `tree_method="approx"`, trees that are grown side by side share their draws.
+    step = int(model["gbtree_model_param"]["num_parallel_tree"]) if fitted.tree_method == "approx" else 1
+    trees = model["trees"][::step]
     in_trees = np.zeros(n_columns)
     at_roots = np.zeros(n_columns)
     for tree in trees:
