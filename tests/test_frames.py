@@ -193,11 +193,12 @@ def test_a_functions_own_error_is_reported():
 @pytest.mark.parametrize("convert", [pl.Series, pa.array, lambda values: pa.chunked_array([values[:7], values[7:]])])
 @pytest.mark.parametrize("data", [X, X.to_arrow(), X.to_arrow().combine_chunks().to_batches()[0]], ids=type)
 def test_the_target_and_the_weights_may_be_columns_of_any_library(data, convert):
-    model = LogisticRegression().fit(X[["size"]], np.where(Y > 8, "dear", "cheap"))
+    sizes = X[["size"]].to_pandas()
+    model = LogisticRegression().fit(sizes, np.where(Y > 8, "dear", "cheap"))
     labels = [None, *np.where(Y > 8, "dear", "cheap").tolist()[1:]]
     weights = RANDOM.random(N_ROWS).tolist()
     found = Explainer(model, data, convert(labels), weights=convert(weights)).run(Performance()).models[0]
-    assert found.metrics["accuracy"] == pytest.approx(model.score(X[["size"]][1:], labels[1:], weights[1:]))
+    assert found.metrics["accuracy"] == pytest.approx(model.score(sizes[1:], labels[1:], weights[1:]))
 
 
 AGGREGATED = pd.DataFrame(
