@@ -74,7 +74,7 @@ def project(server, demo_dir, tmp_path_factory):
 
     run(folder, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline")
     run(folder, "node_modules/.bin/openapi-ts", "--input", "./openapi.json", "--output", "client")
-    run(folder, "node_modules/.bin/openapi-typescript", "openapi.json", "--output", "schema.d.ts")
+    run(folder, "node_modules/.bin/openapi-typescript", "openapi.json", "--output", "schema.ts")
     run(folder, "node_modules/.bin/tsc")
     return folder
 
