@@ -223,12 +223,12 @@ class Queue:
                 if not connection.execute(jobs.delete().where(jobs.c.serial.in_(old))).rowcount:
                     return
 
-    def file_owners(self, id: str | None = None) -> tuple[list[tuple[str, int]], set[str]]:
-        """The id and attempt of each running job, and the files of stored results; of all jobs, or of one."""
+    def file_owners(self, ids: Sequence[str]) -> tuple[list[tuple[str, int]], set[str]]:
+        """Among these jobs, the id and attempt of each that is running, and the files of the stored results."""
         has_files = (jobs.c.status == "running") | results.c.json_file.is_not(None)
         query = sa.select(jobs.c.id, jobs.c.attempt, *_file_columns).outerjoin(results).where(has_files)
         with self._database.read() as connection:  # in one query, so that a job that ends meanwhile is not missed
-            rows = connection.execute(query if id is None else query.where(jobs.c.id == id)).all()
+            rows = connection.execute(query.where(jobs.c.id.in_(ids))).all()
         running = [(row.id, row.attempt) for row in rows if row.json_file is None]
         return running, {name for row in rows for name in (row.json_file, row.outline_file) if name}
 

@@ -17,6 +17,7 @@ from service.storage.queue import JobRecord, Queue
 
 # Every job's id begins with this, and no upload's file does.
 JOB_PREFIX = "job_"
+FILES_PER_QUERY = 1000
 
 
 def file_prefix(job_id: str, attempt: int) -> str:
@@ -58,9 +59,12 @@ class Results:
     def remove_unwanted(self, job_id: str | None = None) -> None:
         """Remove the files that nothing needs any more: those of one job, or of all."""
         names = self._files.names(f"{job_id}." if job_id else JOB_PREFIX)
-        if not names:
-            return
-        running, kept = self._queue.file_owners(job_id)  # only now, so that each listed file's attempt has begun
+        for start in range(0, len(names), FILES_PER_QUERY):
+            self._remove_unwanted_among(names[start : start + FILES_PER_QUERY])
+
+    def _remove_unwanted_among(self, names: list[str]) -> None:
+        # Asked after the listing, so the attempt that wrote any of these files has begun, and the database knows it.
+        running, kept = self._queue.file_owners(list({name.partition(".")[0] for name in names}))
         prefixes = tuple(file_prefix(id, attempt) for id, attempt in running)
         for name in names:
             if name not in kept and not name.startswith(prefixes):

@@ -13,6 +13,7 @@ from explain import Client, Explainer, PartialDependence, demo
 from explain.client import ServiceError
 from explain.errors import InvalidRequest
 from service.execution.run_to_json import MAX_HELD_BYTES
+from service.storage.shared import SharedFiles
 from tests.service.server import ONE_MACHINE, SLOW, Server, eventually, problem
 
 # Its answers take 2.4 MB.
@@ -128,3 +129,12 @@ def test_a_kill_loses_nothing_and_damage_and_expiry_are_handled(tmp_path):
         server.settings["job_retention_days"] = 1e-9
         server.start()
         eventually(lambda: not files_of(server, job) | files_of(server, kept))
+
+
+def test_a_shared_folder_lists_the_files_that_another_machine_wrote(tmp_path):
+    here, there = (SharedFiles(tmp_path / name, f"file://{tmp_path}/store", 2**20) for name in ("here", "there"))
+    for name in ("job_a.1.x", "job_b.1.x", "upload"):
+        with there.staging() as folder:
+            (folder / name).touch()
+            there.put(folder / name, name)
+    assert here.names("job_a.") == ["job_a.1.x"]
