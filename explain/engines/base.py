@@ -1,7 +1,7 @@
 """The base class of engines, and the `Swap` that tells an engine which values to try."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from explain.models.links import Link
 from explain.values import Floats, Ints
 
-EngineName = Literal["trees", "linear", "neighbors", "predict"]
+EngineName = Literal["trees", "linear", "neighbors", "ensemble", "predict"]
 
 # The most numbers in an array for one block of rows. This bounds memory, and keeps a block near the CPU's cache.
 BLOCK_CELLS = 1 << 20
+# Engines hold encoded rows densely. Steps that add more columns than this put out sparse ones, so stay in the model.
+MAX_ADDED_COLUMNS = 4096
 
 # How far an engine may be from its model, as a share of the predictions' scale, by the precision of the model's sums.
 FLOAT64_TOLERANCE = 1e-9
@@ -79,9 +81,17 @@ class Engine(ABC):
         """Roughly, nanoseconds for one row in `margins`."""
         return self.cost
 
+    def cells_per_variant(self) -> int:
+        """How many numbers `vary` holds for one variant of one row."""
+        return self.n_margins
+
+    def sources(self, input_sources: Ints) -> Ints:
+        """The feature that each encoded column comes from, given the feature of each column of the input."""
+        return input_sources
+
     @abstractmethod
     def encode(self, inputs: Any) -> Floats:
-        """The estimator's input (an array, a sparse matrix or a DataFrame) as numbers, column for column."""
+        """The estimator's input (an array, a sparse matrix or a DataFrame) as numbers, in the columns of `sources`."""
 
     @abstractmethod
     def margins(self, cases: Floats) -> Floats:
@@ -99,8 +109,12 @@ class Engine(ABC):
         self, cases: Floats, donors: Floats, swaps: Sequence[Swap]
     ) -> Iterator[tuple[slice, list[Floats]]]:
         """Each block of rows, with its result from `vary`."""
-        cells_per_row = self.n_margins * sum(swap.n_variants for swap in swaps)
+        cells_per_row = self.cells_per_variant() * sum(swap.n_variants for swap in swaps)
         block_size = max(1, BLOCK_CELLS // max(1, cells_per_row))
         for start in range(0, len(cases), block_size):
             rows = slice(start, start + block_size)
             yield rows, self.vary(cases[rows], donors, [swap.for_rows(rows) for swap in swaps])
+
+
+Builder = Callable[[Any, Any], Engine | None]
+"""From a final estimator and some of its inputs to an engine, or to None if the model is not of the builder's kind."""

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from explain.engines import linear, neighbors, network, trees
-from explain.engines.base import Engine
+from explain.engines import ensemble, linear, neighbors, network, trees
+from explain.engines.base import MAX_ADDED_COLUMNS, Builder, Engine
 from explain.engines.bound import BoundModel
 from explain.engines.converters import IndexedConverter
 from explain.engines.predict import PredictEngine
@@ -18,20 +18,18 @@ from explain.models.adapters.base import Inputs
 from explain.models.binding.bind import Binding
 from explain.models.binding.row_index import INDEX
 from explain.models.model import Model
-from explain.models.split_pipeline import SplitPipeline, split_pipeline
+from explain.models.split_pipeline import SplitPipeline, only_rescales_target, split_pipeline
 from explain.values import Floats, Ints, Note
 
-# Each takes a final estimator and some of its inputs, and returns an engine, or None if the model is not of its kind.
-BUILDERS = (trees.build, linear.build, neighbors.build, network.build)
-
-# Engines hold encoded rows densely. Steps that add more columns than this put out sparse ones, so stay in the model.
-MAX_ADDED_COLUMNS = 4096
+# These serve whole models, and the members of ensembles too.
+BUILDERS: tuple[Builder, ...] = (trees.build, linear.build, neighbors.build, network.build, ensemble.build_median)
 
 
 def warm_up() -> None:
     """Compile or load every kernel, so that no job waits for Numba."""
     trees.warm_up()
     neighbors.warm_up()
+    ensemble.warm_up()
 
 
 def choose_engine(model: Model, binding: Binding, rows: Ints) -> BoundModel:
@@ -46,7 +44,7 @@ def choose_engine(model: Model, binding: Binding, rows: Ints) -> BoundModel:
     # Steps that fail when they are run apart from the rest leave the last resort.
     with suppress(PredictionFailed):
         for engine in _candidates(split, frame):
-            bound = BoundModel(model, binding, binding.n_rows, engine, split.transform, split.sources)
+            bound = BoundModel(model, binding, binding.n_rows, engine, split.transform, engine.sources(split.sources))
             if trial.is_passed_by(bound):
                 bound.notes = notes
                 bound.link_engine = _link_engine(bound, split.log_odds, rows)
@@ -78,16 +76,23 @@ def _candidates(split: SplitPipeline, frame: pd.DataFrame) -> Iterator[Engine]:
     if len(split.sources) - frame.shape[1] > MAX_ADDED_COLUMNS:
         return
     inputs = split.transform(frame)
-    if split.final is not None:
-        for build in BUILDERS:
-            engine = build(split.final, inputs)
-            if engine is None:
-                continue
-            if split.inverse_target is not None:
-                engine.link = engine.link.then(split.inverse_target, split.only_rescales_target)
-            engine.expect_features(frame.shape[1])
-            yield engine
+    for engine in _fast_engines(split, inputs):
+        if engine is None:
+            continue
+        if split.inverse_target is not None:
+            engine.link = engine.link.then(split.inverse_target, only_rescales_target(split.model.chain))
+        engine.expect_features(frame.shape[1])
+        yield engine
     yield PredictEngine(split.predict, inputs, len(split.model.info.outputs))
+
+
+def _fast_engines(split: SplitPipeline, inputs: Inputs) -> Iterator[Engine | None]:
+    """Each kind of engine for the final estimator, or None where it is not of that kind."""
+    if split.final is None:
+        return
+    for build in BUILDERS:
+        yield build(split.final, inputs)
+    yield ensemble.build(split, inputs, BUILDERS)
 
 
 def _whole_model_log_odds(model: Model, frame: pd.DataFrame) -> Floats:

@@ -38,6 +38,13 @@ def with_complement(probabilities: Floats) -> Floats:
     return np.concatenate([1 - probabilities, probabilities], axis=-1)
 
 
+def apply_linear_part(affine: Callable[[Floats], Floats], changes: Floats) -> Floats:
+    """`changes @ A`, where `affine(x) = x @ A + b`: what changes in the function's input do to its output."""
+    n_inputs = changes.shape[-1]
+    matrix = affine(np.eye(n_inputs)) - affine(np.zeros((1, n_inputs)))
+    return np.tensordot(changes, matrix, axes=1)
+
+
 def _exponential(margins: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return bounded(np.exp(margins))
@@ -57,6 +64,8 @@ LOGIT = Link(lambda margins: with_complement(sigmoid(margins)), "logit")
 # For a regressor of shares between 0 and 1, which has one output where LOGIT has two.
 SHARE = Link(sigmoid)
 SOFTMAX = Link(softmax, "softmax")
+# For a binary classifier whose one margin is the second class's probability.
+SECOND_CLASS = Link(with_complement, "identity")
 # A binary classifier's one decision score counts for the second class, and against the first.
 BINARY_SCORE = Link(lambda margins: np.concatenate([-margins, margins], axis=-1), "identity")
 

@@ -222,13 +222,10 @@ class Model:
 
     def invert_target(self, values: Floats) -> Floats:
         """Undo any transformation of the target, element by element."""
-        if not values.size:
+        if not values.size or not self.chain.target_transformers:
             return values
-        for transformer in reversed(self.chain.target_transformers):
-            with self.running():
-                inverted = transformer.inverse_transform(values.reshape(-1, 1))
-                values = bounded(np.asarray(inverted, dtype=np.float64).reshape(values.shape))
-        return values
+        with self.running():
+            return bounded(self.chain.invert_target(values))
 
     @contextmanager
     def running(self) -> Iterator[None]:

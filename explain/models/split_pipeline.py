@@ -14,7 +14,7 @@ from explain.models.adapters.base import Inputs
 from explain.models.adapters.origin import sklearn_type
 from explain.models.adapters.sklearn.shortcuts import output_container, run_steps
 from explain.models.adapters.sklearn.steps import SCALERS, output_sources
-from explain.models.adapters.sklearn.structure import flatten
+from explain.models.adapters.sklearn.structure import Chain, flatten
 from explain.models.model import Model
 from explain.tables.frames import as_pandas
 from explain.values import Floats, Ints
@@ -43,15 +43,9 @@ class SplitPipeline:
         """What turns the final estimator's predictions into the model's, if the target was transformed."""
         return self.model.invert_target if self.model.chain.target_transformers else None
 
-    @property
-    def only_rescales_target(self) -> bool:
-        """Whether `inverse_target` is affine."""
-        steps = [step for transformer in self.model.chain.target_transformers for step in flatten(transformer)]
-        return all(sklearn_type(step) in SCALERS for step in steps)
-
     def transform(self, frame: pd.DataFrame) -> Inputs:
         """Run the leading steps on a frame of the features."""
-        if self._keeps_frame:
+        if self.keeps_frame:
             return frame
         with self.model.running():
             inputs = run_steps(self.model.chain.steps[: self.n_steps], self.model.training_layout(frame))
@@ -59,13 +53,13 @@ class SplitPipeline:
 
     def predict(self, inputs: Inputs) -> Floats:
         """`[row, output]`, from what `transform` puts out."""
-        if self._keeps_frame:
+        if self.keeps_frame:
             return self.model.predict(inputs)
         return self.model.predict_from(inputs, self._remaining_steps)
 
     def log_odds(self, inputs: Inputs) -> Floats:
         """A classifier's scores before its link, from what `transform` puts out."""
-        if self._keeps_frame:
+        if self.keeps_frame:
             inputs = self.model.training_layout(inputs)
         return self.model.log_odds_from(inputs, self._remaining_steps)
 
@@ -74,7 +68,7 @@ class SplitPipeline:
         return self.model.chain.steps[self.n_steps :]
 
     @property
-    def _keeps_frame(self) -> bool:
+    def keeps_frame(self) -> bool:
         """Whether `transform` does nothing. It runs no step that drops columns, so those are added on predicting."""
         return self.n_steps == 0 and self.model.drops_columns
 
@@ -101,6 +95,12 @@ def split_pipeline(model: Model) -> SplitPipeline:
         if _NOT_A_FEATURE not in sources:
             split = SplitPipeline(model, n_steps, sources)
     return split
+
+
+def only_rescales_target(chain: Chain) -> bool:
+    """Whether undoing the transformation of the target is affine."""
+    steps = [step for transformer in chain.target_transformers for step in flatten(transformer)]
+    return all(sklearn_type(step) in SCALERS for step in steps)
 
 
 def _puts_out_polars(step: Any, model: Model) -> bool:

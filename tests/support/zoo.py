@@ -111,7 +111,7 @@ class ZooModel:
     name: str
     build: Callable[[], Fitted]
     engine: str
-    """`trees`, `linear`, `neighbors` or `predict`."""
+    """`trees`, `linear`, `neighbors`, `ensemble` or `predict`."""
     dump: Callable[[Any], bytes] = dump_model
     outputs: Callable[[Any, pd.DataFrame], Any] = estimator_outputs
     hints: ModelHints = field(default_factory=ModelHints)
@@ -285,21 +285,26 @@ add("scaled target", "linear", compose.TransformedTargetRegressor(RIDGE, transfo
 add("tuned threshold", "linear", model_selection.TunedThresholdClassifierCV(LOGISTIC, cv=2), target="sold_code")
 add("recursive elimination", "trees", feature_selection.RFE(FOREST, n_features_to_select=2))
 
-# Anything else
+# Ensembles
 PAIR = [("forest", FOREST_CLASSIFIER), ("logistic", LOGISTIC)]
+PIPELINES = [("forest", prepared(FOREST)), ("ridge", prepared(RIDGE)), ("svm", prepared(svm.SVR()))]
+ISOTONIC = calibration.CalibratedClassifierCV(FOREST_CLASSIFIER, method="isotonic", cv=2)
+add("isotonic calibration", "ensemble", ISOTONIC, target="sold")
+add("sigmoid calibration", "ensemble", calibration.CalibratedClassifierCV(svm.LinearSVC(), cv=2), target="grade")
+add("stacking", "ensemble", ensemble.StackingClassifier(PAIR, cv=2, passthrough=True), target="grade")
+add("stack of pipelines", "ensemble", ensemble.StackingRegressor(PIPELINES[:2], FOREST, cv=2), MIXED)
+add("soft voting", "ensemble", ensemble.VotingClassifier(PAIR, voting="soft"), target="sold")
+add("voting pipelines", "ensemble", ensemble.VotingRegressor(PIPELINES, weights=[3, 2, 1]), MIXED)
+add("bagged trees", "trees", ensemble.BaggingClassifier(n_estimators=4, max_features=2), target="sold")
+add("bagged logistic", "ensemble", prepared(ensemble.BaggingClassifier(LOGISTIC, 3, max_features=6)), MIXED, "sold")
+add("bagged neighbours", "ensemble", ensemble.BaggingRegressor(neighbors.KNeighborsRegressor(), 3, max_features=2))
+add("adaboost", "trees", ensemble.AdaBoostClassifier(n_estimators=6), target="grade")
+add("adaboost median", "ensemble", ensemble.AdaBoostRegressor(n_estimators=6))
+add("forests against the rest", "ensemble", multiclass.OneVsRestClassifier(FOREST_CLASSIFIER), target="grade")
+
+# Anything else
 WORDS = compose.make_column_transformer((feature_extraction.text.TfidfVectorizer(), "advert"), remainder="passthrough")
 KERNEL = gaussian_process.kernels.RBF() * 2.0 + gaussian_process.kernels.WhiteKernel()
-add(
-    "isotonic calibration",
-    "predict",
-    calibration.CalibratedClassifierCV(FOREST_CLASSIFIER, method="isotonic", cv=2),
-    target="sold",
-)
-add("sigmoid calibration", "predict", calibration.CalibratedClassifierCV(svm.LinearSVC(), cv=2), target="grade")
-add("stacking", "predict", ensemble.StackingClassifier(PAIR, cv=2, passthrough=True), target="grade")
-add("soft voting", "predict", ensemble.VotingClassifier(PAIR, voting="soft"), target="sold")
-add("bagged neighbours", "predict", ensemble.BaggingRegressor(neighbors.KNeighborsRegressor(), 3, max_features=2))
-add("adaboost", "predict", ensemble.AdaBoostClassifier(n_estimators=6), target="grade")
 add("one against the rest", "predict", multiclass.OneVsRestClassifier(naive_bayes.GaussianNB()), target="grade")
 add("svm", "predict", prepared(svm.SVR()), MIXED)
 add("svm scores", "predict", scaled(svm.SVC()), target="grade")

@@ -16,8 +16,8 @@ ENGINES = {
     "boosted classes": "trees",
     "histograms": "trees",
     "logistic": "linear",
-    "adaboost": "predict",
-    "isotonic calibration": "predict",
+    "adaboost": "trees",
+    "isotonic calibration": "ensemble",
 }
 EVERY_ROW = {"method": "partial_dependence", "features": ["size"], "grid_size": 2, "ice_rows": list(range(240))}
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explain.models.adapters.origin import sklearn_type
-from explain.values import Ints
+from explain.values import Floats, Ints
 
 THRESHOLD_CLASSIFIERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 SIDE_BY_SIDE = ("ColumnTransformer", "FeatureUnion")
@@ -48,6 +48,13 @@ class Chain(NamedTuple):
     def target_transformers(self) -> list[Any]:
         """The transformers that the target went through in training, in order."""
         return [wrapper.transformer_ for wrapper in self.wrappers_of_type("TransformedTargetRegressor")]
+
+    def invert_target(self, values: Floats) -> Floats:
+        """Undo those transformers, element by element."""
+        for transformer in reversed(self.target_transformers):
+            inverted = transformer.inverse_transform(values.reshape(-1, 1))
+            values = np.asarray(inverted, dtype=np.float64).reshape(values.shape)
+        return values
 
 
 class Member(NamedTuple):

@@ -1,4 +1,4 @@
-"""scikit-learn's trees, forests, bagged trees and both kinds of gradient boosting, as flat forests."""
+"""scikit-learn's trees, forests, bagged trees, AdaBoost and both kinds of gradient boosting, as flat forests."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,8 +15,6 @@ from explain.models.trees.encoding import Encoding, TreeModel
 from explain.models.trees.forest import LEAF, LevelSet, Nodes, Unsupported, assemble, level_set, make_nodes
 from explain.values import Bools, Floats
 
-# A binary forest's leaves hold only the second class's probability.
-SECOND_CLASS = Link(links.with_complement, "identity")
 HALF_LOGIT = Link(lambda margins: links.LOGIT.respond(2 * margins))
 # By the class of a boosting loss's link.
 LINKS = {
@@ -52,6 +50,8 @@ def read_trees(model: Any) -> TreeModel:
         return _read_averaged(model, [model])
     if kind in FORESTS or kind in BAGGING:
         return _read_averaged(model, model.estimators_)
+    if kind is ensemble.AdaBoostClassifier:
+        return _read_adaboost(model)
     if kind in BOOSTING:
         return _read_boosting(model)
     if kind in HISTOGRAM_BOOSTING:
@@ -76,7 +76,7 @@ def _read_averaged(model: Any, members: Sequence[Any]) -> TreeModel:
     link = links.IDENTITY
     if is_classifier(model) and values.shape[1] == 2:
         values = values[:, 1:]
-        link = SECOND_CLASS
+        link = links.SECOND_CLASS
     encoding = Encoding(model.n_features_in_, np.float32, _levels(model, "categorical"))
     forest = assemble(
         nodes,
@@ -98,6 +98,42 @@ def _leaf_values(model: Any, member: Any) -> Floats:
     probabilities = np.zeros((len(values), len(model.classes_)))
     probabilities[:, member.classes_.astype(int)] = values
     return probabilities
+
+
+def read_members(model: Any) -> TreeModel:
+    """The trees of an AdaBoost model with their own leaves, and so without its way of combining them."""
+    trees = _read_averaged(model, model.estimators_)
+    if len(trees.forest.level_sets):
+        raise Unsupported
+    return trees
+
+
+def adaboost_votes(n_classes: int) -> Floats:
+    """`[class, margin]`: what a member of weight 1 adds to AdaBoost's log-odds by voting for each class."""
+    if n_classes == 2:
+        return np.array([[-2.0], [2.0]])
+    return np.where(np.eye(n_classes), 1, -1 / (n_classes - 1)) / (n_classes - 1)
+
+
+def _read_adaboost(model: Any) -> TreeModel:
+    members = model.estimators_
+    if any(type(member) not in TREES or len(member.classes_) != model.n_classes_ for member in members):
+        raise Unsupported
+    nodes, sizes, level_sets = _read_nodes(members)
+    if level_sets:  # Each member codes the levels in its own way.
+        raise Unsupported
+    probabilities = np.concatenate([member.tree_.value[:, 0] for member in members])
+    is_binary = model.n_classes_ == 2
+    if getattr(model, "algorithm", None) == "SAMME.R":  # scikit-learn 1.5 adds up log-probabilities by default.
+        logarithms = np.log(np.maximum(probabilities, np.finfo(np.float64).eps))
+        values = np.diff(logarithms) if is_binary else logarithms - logarithms.mean(axis=1, keepdims=True)
+    else:
+        weights = np.repeat(model.estimator_weights_[: len(members)], sizes)
+        values = weights[:, None] * adaboost_votes(model.n_classes_)[probabilities.argmax(axis=1)]
+    n_columns = model.n_features_in_
+    base = np.zeros(values.shape[1])
+    forest = assemble(nodes, values, sizes, base, n_columns=n_columns, divisor=model.estimator_weights_.sum())
+    return TreeModel(forest, Encoding(n_columns, np.float32), links.LOGIT if is_binary else links.SOFTMAX)
 
 
 def _read_boosting(model: Any) -> TreeModel:
