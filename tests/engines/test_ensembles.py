@@ -189,6 +189,13 @@ def test_pipelines_around_and_inside_equal_the_loop(estimator):
     assert_equals_the_loop(fit(estimator, "sold", MIXED), houses()[MIXED][:60])
 
 
+def test_bagged_logistic_models_equal_the_loop_where_their_odds_overflow():
+    frame = houses()[NUMBERS][:30]
+    assert_equals_the_loop(
+        fit(CLASSIFIERS["bagged logistic"], "sold"), frame.assign(size=frame["size"] * 1000, age=frame["age"] * 3000)
+    )
+
+
 def test_members_may_drop_columns():
     columns = make_column_transformer((StandardScaler(), ["rooms", "size"]), (OneHotEncoder(), ["town"]))
     frame = houses()[["advert", *NUMBERS, "town"]]

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from explain.engines.base import Builder, Engine
+from explain.engines.ensemble import linear_sums, median
 from explain.engines.ensemble.combinations import ensemble_engine
 from explain.engines.ensemble.engine import EnsembleEngine
 from explain.engines.ensemble.median import build as build_median
-from explain.engines.ensemble.median import warm_up
 from explain.engines.ensemble.members import MemberFactory, Method
 from explain.models import links
 from explain.models.adapters.base import Inputs
@@ -41,6 +41,12 @@ def build(split: SplitPipeline, inputs: Inputs, builders: Sequence[Builder]) -> 
     if split.keeps_frame:
         _add_dropped_columns(engine, split, laid_out)
     return engine
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from Numba's cache."""
+    median.warm_up()
+    linear_sums.warm_up()
 
 
 def _explained_method(model: ModelInfo) -> Method:

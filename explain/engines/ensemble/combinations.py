@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from explain.engines.base import MAX_ADDED_COLUMNS
-from explain.engines.ensemble import calibration, median
+from explain.engines.ensemble import calibration, linear_sums, median
 from explain.engines.ensemble.engine import Combination, EnsembleEngine, engine_of
 from explain.engines.ensemble.members import Member, MemberFactory, Method, highest, rounding_at
 from explain.engines.ensemble.stacking import stacking
@@ -125,7 +125,7 @@ def _weighted(members: Sequence[Member], weights: Sequence[float] | None) -> Seq
 def _mean(members: Sequence[Member], weights: Sequence[float] | None = None) -> Combination:
     total = len(members) if weights is None else sum(weights)
     finish = links.IDENTITY if total == 1 else Link(lambda sums: sums / total, "identity")
-    return Combination(_weighted(members, weights), finish)
+    return Combination(linear_sums.merged(_weighted(members, weights)), finish)
 
 
 def _for_method(combination: Combination, method: Method) -> Combination:
