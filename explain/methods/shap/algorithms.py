@@ -17,6 +17,7 @@ from explain.methods.shap.coalitions import Game
 from explain.methods.shap.exact import count_exact_predictions, exact_values
 from explain.methods.shap.permutations import count_sampled_predictions, sampled_values
 from explain.methods.shap.standard_errors import Stratum, certain_stratum, drawn_stratum
+from explain.models.links import apply_linear_part
 from explain.values import Floats, Ints
 
 Algorithm = Literal["structure", "coalitions", "permutations"]
@@ -136,12 +137,5 @@ class Estimator:
             of_margins = self.engine.shapley_values(
                 game.cases, game.background, game.background_shares, game.players, group_of_row
             )
-            sums = _apply_linear_part(self.outputs_of, of_margins)
+            sums = apply_linear_part(self.outputs_of, of_margins)
         return sums, np.zeros(sums.shape[1:])
-
-
-def _apply_linear_part(affine: Callable[[Floats], Floats], changes: Floats) -> Floats:
-    """`changes @ A`, where `affine(x) = x @ A + b`: what changes in the function's input do to its output."""
-    n_inputs = changes.shape[-1]
-    matrix = affine(np.eye(n_inputs)) - affine(np.zeros((1, n_inputs)))
-    return np.tensordot(changes, matrix, axes=1)

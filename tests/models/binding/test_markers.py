@@ -135,7 +135,10 @@ def test_an_encoder_that_was_fitted_on_objects_gets_objects(tmp_path, cells):
 def test_numbers_that_became_objects_in_one_member_stay_numbers_for_another():
     frame = column(["a", "b", "c"], "str").assign(rooms=[1, 2] * 6)
     rooms = make_column_transformer(("passthrough", ["rooms"])).set_output(transform="pandas")
-    booster = make_pipeline(rooms, xgboost.XGBRegressor(n_estimators=2, n_jobs=1))
+    # With these settings its leaves are whole numbers, which float32 holds exactly.
+    booster = make_pipeline(
+        rooms, xgboost.XGBRegressor(n_estimators=2, n_jobs=1, learning_rate=1, reg_lambda=0, base_score=0)
+    )
     members = [("levels", encoded(SimpleImputer(strategy="most_frequent"))), ("numbers", booster)]
     assert_explains(ensemble.VotingRegressor(members).fit(frame, range(12)), frame, frame)
 
