@@ -129,6 +129,26 @@ class ZooModel:
 
 
 ZOO: list[ZooModel] = []
+# The rows whose ICE curves are checked.
+CASES = [0, 3, 17, 58, 101, 239]
+
+
+def with_value(rows, feature, value):
+    """The rows, as the user would build them: the column keeps the type that it had in training."""
+    return rows.assign(**{feature: pd.Series(np.nan if value is None else value, rows.index, rows[feature].dtype)})
+
+
+def assert_curves_equal_the_loop(result, classes, entry, fitted, features):
+    """`result` is one model's partial dependence as JSON, with the ICE curves of `CASES`."""
+    rows = features.iloc[CASES]
+    assert {effect["feature"] for effect in result["effects"]} == set(rows)
+    for effect in result["effects"]:
+        loop = np.array([entry.predict(fitted, with_value(rows, effect["feature"], at)) for at in effect["grid"]]).T
+        curves = [effect["ice"][output] for output in classes or ["prediction"]]
+        np.testing.assert_allclose(
+            curves, loop, rtol=0, atol=entry.tolerance * abs(loop).max(), err_msg=effect["feature"]
+        )
+    assert result["engine"] == entry.engine
 
 
 def add(name, engine, fit, columns=NUMBERS, target="price", **options):
