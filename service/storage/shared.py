@@ -24,9 +24,9 @@ MARKER = ".explain"
 
 # Only botocore retries an answer such as 500 or 503. Another machine may have changed any listing.
 S3_OPTIONS: dict[str, object] = {"config_kwargs": {"retries": {"mode": "standard"}}, "use_listings_cache": False}
-# As it moves a file, s3fs holds `max_concurrency` blocks of it in memory. By default those are ten of 50 MB.
+# By default s3fs holds ten blocks of a file in memory, of 50 MB each. With one at a time, it streams a download.
+S3_OPTIONS |= {"max_concurrency": 1}
 S3_BLOCK_BYTES = 8 * 2**20
-S3_OPTIONS |= {"max_concurrency": 2, "default_block_size": S3_BLOCK_BYTES}
 # After a timeout or a broken download s3fs tries again as well, and the two counts multiply.
 S3FS_TRIES = 2
 # S3 makes a bucket here if no region is named, and refuses to be told so.
