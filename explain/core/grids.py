@@ -13,7 +13,7 @@ from explain.values import Cell, Floats, Note
 
 MAX_GRID_SIZE = 1000
 # The most margins that `vary_each` holds at once, unless one swap has more.
-MAX_BATCH_CELLS = 4 * BLOCK_CELLS
+MAX_BATCH_CELLS = 2 * BLOCK_CELLS
 
 GridsByFeature = Mapping[str, Sequence[Cell]]
 
@@ -61,14 +61,26 @@ def encode_grids(grids: GridsByFeature, sample: Sample, workspace: Workspace) ->
     return donors, swaps
 
 
-def vary_each(engine: Engine, cases: Floats, donors: Floats, swaps: Sequence[Swap]) -> Iterator[Floats]:
+def vary_each(engine: Engine, cases: Floats, donors: Floats, swaps: Iterable[Swap]) -> Iterator[Floats]:
     """For each swap in turn, the margins of all the cases: `[row, variant, margin]`. Few are held at once."""
-    most_variants = max((swap.n_variants for swap in swaps), default=1)
-    batch_size = max(1, MAX_BATCH_CELLS // (len(cases) * most_variants * engine.n_margins))
-    for start in range(0, len(swaps), batch_size):
-        blocks = [margins for _, margins in engine.vary_in_blocks(cases, donors, swaps[start : start + batch_size])]
+    for batch in _batches(swaps, max_variants=MAX_BATCH_CELLS // (len(cases) * engine.n_margins)):
+        blocks = [margins for _, margins in engine.vary_in_blocks(cases, donors, batch)]
         for of_swap in zip(*blocks, strict=True):
             yield joined(of_swap)
+
+
+def _batches(swaps: Iterable[Swap], max_variants: int) -> Iterator[list[Swap]]:
+    batch: list[Swap] = []
+    n_variants = 0
+    for swap in swaps:
+        if batch and n_variants + swap.n_variants > max_variants:
+            yield batch
+            batch = []
+            n_variants = 0
+        batch.append(swap)
+        n_variants += swap.n_variants
+    if batch:
+        yield batch
 
 
 def rare_levels_note(feature: str) -> Note:

@@ -16,6 +16,8 @@ from explain.values import Cell, Floats, Ints, Note
 
 # The encoded table is cached between parts and jobs if it has at most this many numbers (512 MB).
 MAX_CACHED_CELLS = 1 << 26
+# Encoding makes several copies of its rows, so the cache is filled this many numbers at a time.
+MAX_ENCODED_CELLS = 1 << 21
 # How many rows with a missing or infinite value are shown to the model, to see whether it accepts them.
 N_PROBE_ROWS = 8
 
@@ -86,9 +88,11 @@ class BoundModel:
         if self._cache is None:
             return self._encode_features(self.binding.frame(rows))
         new_rows = np.unique(rows[~self._is_cached[rows]])
-        if len(new_rows):
-            self._cache[new_rows] = self._encode_features(self.binding.frame(new_rows))
-            self._is_cached[new_rows] = True
+        block_size = max(1, MAX_ENCODED_CELLS // max(1, self.n_columns))
+        for start in range(0, len(new_rows), block_size):
+            block = new_rows[start : start + block_size]
+            self._cache[block] = self._encode_features(self.binding.frame(block))
+            self._is_cached[block] = True
         return self._cache.take(rows, axis=0)
 
     def cases(self, values: Mapping[str, Sequence[Cell]], like_row: int) -> Floats:

@@ -18,6 +18,7 @@ from explain.models.adapters.base import Inputs
 from explain.models.binding.bind import Binding
 from explain.models.binding.row_index import INDEX
 from explain.models.model import Model
+from explain.models.sparse_split import SparseSplit
 from explain.models.split_pipeline import SplitPipeline, only_rescales_target, split_pipeline
 from explain.values import Floats, Ints, Note
 
@@ -36,6 +37,8 @@ def choose_engine(model: Model, binding: Binding, rows: Ints) -> BoundModel:
     """`rows` are those on which the model was checked against its original."""
     frame = binding.frame(rows)
     split = split_pipeline(model)
+    if len(split.sources) - frame.shape[1] > MAX_ADDED_COLUMNS:
+        split = SparseSplit.of(split)
     trial = Trial(model, binding, rows)
     if binding.index is not None:
         return _whole_model(model, binding, rows, trial)  # The leading steps would lose the index.
@@ -73,8 +76,6 @@ def _whole_model(model: Model, binding: Binding, rows: Ints, trial: Trial) -> Bo
 
 def _candidates(split: SplitPipeline, frame: pd.DataFrame) -> Iterator[Engine]:
     """The engines that could run on the output of the model's leading steps, fastest first."""
-    if len(split.sources) - frame.shape[1] > MAX_ADDED_COLUMNS:
-        return
     inputs = split.transform(frame)
     for engine in _fast_engines(split, inputs):
         if engine is None:

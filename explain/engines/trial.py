@@ -20,6 +20,9 @@ N_GROUPS = 32
 N_VARIED_CELLS = 2048
 MIN_VARIED_ROWS = 8
 MAX_VARIED_ROWS = 48
+# With thousands of features, fewer rows are varied, so that their variants hold about this many cells.
+MAX_VARIANT_CELLS = 1 << 22
+FEWEST_VARIED_ROWS = 3
 N_GRID_DONORS = 2
 # The most that a model's ties, which rounding breaks by the size of a batch, may change of all the predictions.
 MAX_TIED_SHARE = 0.25
@@ -40,6 +43,8 @@ class Trial:
         # These are positions among `rows`. Each varied row gets one donor of its own, and then the donors of a grid.
         random = np.random.default_rng(0)
         n_varied = np.clip(N_VARIED_CELLS // len(features), MIN_VARIED_ROWS, MAX_VARIED_ROWS)
+        cells_per_row = len(self._groups) * (1 + N_GRID_DONORS) * len(features)
+        n_varied = min(n_varied, max(FEWEST_VARIED_ROWS, MAX_VARIANT_CELLS // cells_per_row))
         self._varied = random.permutation(len(rows))[:n_varied]
         self._own_donors = random.integers(len(rows), size=(len(self._varied), 1))
         self._grid_donors = random.permutation(len(rows))[:N_GRID_DONORS]

@@ -106,6 +106,7 @@ def test_too_many_named_curves_are_refused(many_classes):
         many_classes.run(PartialDependence(features=many_classes.study.features, n_ice=50))
 
 
+@pytest.mark.slow
 def test_the_report_takes_fewer_curves_for_many_classes(many_classes):
     report = many_classes.run(Report(n_top=12))
     [curves] = [section for section in report.sections if section.method == "partial_dependence"]
@@ -137,6 +138,7 @@ def test_correlated_features_are_found_beyond_the_first_columns():
     assert "'x318', 'x319'" in notes(result)["tied-features"]
 
 
+@pytest.mark.slow
 def test_a_linear_model_of_over_4096_columns_keeps_its_engine():
     X = normal(10, 4100).to_numpy()
     assert Explainer(Ridge().fit(X, X[:, 0]), X).run(Shap(rows=[0])).models[0].engine == "linear"
@@ -158,6 +160,7 @@ class TestChallenger:
     def room_for_20_columns(self, monkeypatch):
         monkeypatch.setattr(screening, "MAX_WIDE_COLUMNS", 20)
 
+    @pytest.mark.slow
     def test_it_keeps_trends_bends_levels_and_rare_flags(self):
         X = normal(400, 210)
         X["level"] = np.resize(list("abc"), 400)
@@ -182,6 +185,14 @@ class TestChallenger:
         request = Challenger(candidates=[{"learner": "linear"}], n_splits=4)
         result = Explainer(Ridge().fit(X, y), X, y).run(request)
         assert result.best.metrics["rmse"] > result.constant.metrics["rmse"]
+
+    def test_each_fold_predicts_with_the_features_that_it_chose(self):
+        """With another fold's columns, the linear model would lose the cross-validation to the tree."""
+        X = normal(150, 210)
+        y = X["x50"] + X["x100"] + X["x150"]
+        request = Challenger(candidates=[{"learner": "regression_tree"}, {"learner": "linear"}], n_splits=4)
+        result = Explainer(Ridge().fit(X, y), X, y).run(request)
+        assert [contender.times_chosen for contender in result.contenders[:2]] == [0, 4]
 
     def test_named_features_are_all_used(self):
         X = normal(60, 210)

@@ -75,7 +75,9 @@ class Schedule:
         self._forest = forest
         self._is_split_on = is_split_on
         self._donors = np.ascontiguousarray(donors, np.float64)
-        self._cells_per_row = len(forest.base) * sum(swap.n_variants for swap in swaps)
+        # A row's own variants take up a whole vector, however few they are.
+        widths = (swap.n_variants if swap.is_grid else max(swap.n_variants, VARIANTS_PER_ROW) for swap in swaps)
+        self._cells_per_row = len(forest.base) * sum(widths)
         self._passes: list[_Pass] = []
         self._places_by_swap = [[self._place(piece) for piece in self._cut(swap)] for swap in swaps]
         self._templates = [self._template(each) for each in self._passes]
@@ -166,6 +168,9 @@ class Schedule:
         block = block._replace(new_values=new_values.reshape(n_slots, block.n_rows * VARIANTS_PER_ROW))
         sums = _walk(self._forest, block)
         margins = sums.variants.reshape(len(self._forest.base), len(swaps), block.n_rows, VARIANTS_PER_ROW)
+        most_variants = max(swap.n_variants for swap in swaps)
+        if most_variants <= VARIANTS_PER_ROW // 2:
+            margins = margins[..., :most_variants].copy()  # Views would keep all the unused part alive.
         return [margins[:, index, :, : swap.n_variants].transpose(1, 2, 0) for index, swap in enumerate(swaps)]
 
 

@@ -40,10 +40,10 @@ def sum_changes(bins: Mapping[str, Bins], sample: Sample, workspace: Workspace) 
     engine = workspace.bound.engine
     grids = {feature: feature_bins.grid for feature, feature_bins in bins.items()}
     donors, grid_swaps = encode_grids(grids, sample, workspace)
-    swaps = [
+    swaps = (
         Swap(swap.columns, _points_to_predict(feature_bins))
         for swap, feature_bins in zip(grid_swaps, bins.values(), strict=True)
-    ]
+    )
     cases = workspace.bound.rows(sample.rows)
 
     sums = []

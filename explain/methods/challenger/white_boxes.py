@@ -48,10 +48,10 @@ class WhiteBoxFitter:
         scores = []
         for fold in folds:
             try:
-                box = self._fit_fold(fold.train)
+                predictions = self._predict_fold(fold)
             except TooFewRows:
                 continue
-            score = score_deciding_metric(self.data, self.predict(box, fold.test), fold.test)
+            score = score_deciding_metric(self.data, predictions, fold.test)
             if not np.isnan(score):
                 scores.append(score)
         if not scores:
@@ -67,11 +67,12 @@ class WhiteBoxFitter:
             return recipe.regress(self.design, self.data.numbers, weights)
         return recipe.classify(self.design, self.data.classes, weights, kind == "ordinal")
 
-    def _fit_fold(self, rows: Bools) -> WhiteBox:
+    def _predict_fold(self, fold: Split) -> Predictions:
         """A fold reuses the imputations, knots and penalties of all the training rows, unless it lacks a class.
 
         Screened features are never reused, since the fold's test rows helped to choose them.
         """
-        if self.screened_candidate is self.candidate and self._trainer.can_fit(rows):
-            return self._trainer.fit(rows)
-        return WhiteBoxFitter(self.data, self.candidate, rows).fit()
+        if self.screened_candidate is self.candidate and self._trainer.can_fit(fold.train):
+            return self.predict(self._trainer.fit(fold.train), fold.test)
+        fitter = WhiteBoxFitter(self.data, self.candidate, fold.train)
+        return fitter.predict(fitter.fit(), fold.test)
