@@ -49,7 +49,10 @@ def dependent_pairs(columns: Sequence[Factorized]) -> Ints:
 def _closest_partners(columns: Sequence[Factorized]) -> tuple[Ints, Floats]:
     """For each column, the other whose ranks are most correlated with its own, and the share that this explains."""
     n_rows = len(columns[0].codes)
-    standardized = _standardized(np.array([_ranks(column) * _has_ranks(column) for column in columns]))
+    standardized = np.zeros((len(columns), n_rows), dtype=np.float32)
+    for position, column in enumerate(columns):
+        if _has_ranks(column):
+            standardized[position] = _standardized(_ranks(column)[None])
     partners = np.empty(len(columns), dtype=np.int64)
     shares = np.empty(len(columns))
     for start in range(0, len(columns), MAX_FEATURES):

@@ -102,8 +102,9 @@ def test_the_note_gives_the_share_that_was_left_out():
 
 
 def test_too_many_named_curves_are_refused(many_classes):
+    grid = dict.fromkeys(many_classes.study.features, list(range(1000)))
     with pytest.raises(LimitExceeded, match="n_ice"):
-        many_classes.run(PartialDependence(features=many_classes.study.features, n_ice=50))
+        many_classes.run(PartialDependence(features=list(grid), grid=grid, n_ice=50))
 
 
 @pytest.mark.slow
@@ -201,10 +202,9 @@ class TestChallenger:
         assert len(result.best.terms) == 210
         assert "features-left-out" not in notes(result)
 
-    def test_too_many_named_features_are_refused_before_any_split(self):
+    def test_too_many_named_features_are_refused_before_any_split(self, monkeypatch):
         X = normal(40, 200)
         request = Challenger(features=list(X), candidates=[{"learner": "additive", "params": {"n_hinges": 20}}])
-        totals = []
+        monkeypatch.setattr("explain.methods.challenger.method.evaluate", lambda *_: pytest.fail("A split was run."))
         with pytest.raises(LimitExceeded, match="coefficients"):
-            Explainer(None, X, X["x0"] + 1).run(request, lambda _, total: totals.append(total))
-        assert not totals
+            Explainer(None, X, X["x0"] + 1).run(request)

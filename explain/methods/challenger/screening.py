@@ -19,6 +19,8 @@ MAX_WIDE_COLUMNS = 1000
 # A multinomial model has a coefficient for each column and class.
 MAX_COEFFICIENTS = 20_000
 N_QUANTILE_BINS = 8
+# Choosing a basis copies its features, so columns are counted for this many at a time.
+BLOCK_FEATURES = 250
 
 
 def screened(data: ChallengerData, candidate: Candidate, train: Bools) -> Candidate:
@@ -36,7 +38,7 @@ def screened(data: ChallengerData, candidate: Candidate, train: Bools) -> Candid
     # This bound spares ordinary tables the exact count. The last term is a flag for missing values.
     if np.where(design.n_codes, design.n_codes, 1 + n_hinges).sum() + len(design.features) <= max_columns:
         return candidate
-    n_columns = np.bincount(choose_basis(design, weights, n_hinges).column_features, minlength=len(design.features))
+    n_columns = _count_columns(design, weights, n_hinges)
     if n_columns.sum() <= max_columns:
         return candidate
 
@@ -81,6 +83,16 @@ def _max_columns(data: ChallengerData) -> int:
     return min(by_width, MAX_COEFFICIENTS // n_scores, MAX_CELLS // len(data.sample))
 
 
+def _count_columns(design: Design, weights: Floats, n_hinges: int) -> Ints:
+    """How many columns each feature would get."""
+    counts = []
+    for start in range(0, len(design.features), BLOCK_FEATURES):
+        block = slice(start, start + BLOCK_FEATURES)
+        part = Design(design.features[block], design.values[block], design.order[block])
+        counts.append(np.bincount(choose_basis(part, weights, n_hinges).column_features, minlength=len(part.features)))
+    return np.concatenate(counts)
+
+
 def _scores(data: ChallengerData, design: Design, weights: Floats) -> Floats:
     """For each feature, how much of the target it explains alone, less what chance would (as in AIC).
 
@@ -103,7 +115,7 @@ def _scores(data: ChallengerData, design: Design, weights: Floats) -> Floats:
     for position, values in enumerate(design.values):
         is_numeric = not design.n_codes[position]
         bins = _bins(values[rows], edges[position] if is_numeric else None)
-        bin_shares = np.bincount(bins, shares)
+        bin_shares = np.bincount(bins, shares).astype(np.float64)
         sums = csr_array((np.ones(len(rows)), bins, np.arange(len(rows) + 1))).T @ weighted
         is_used = bin_shares > 0
         explained = np.square(sums[is_used]).sum(axis=1) @ (1 / bin_shares[is_used])
