@@ -102,7 +102,7 @@ def test_the_note_gives_the_share_that_was_left_out():
 
 
 def test_too_many_named_curves_are_refused(many_classes):
-    grid = dict.fromkeys(many_classes.study.features, list(range(1000)))
+    grid = {feature: list(range(1000)) for feature in many_classes.study.features}
     with pytest.raises(LimitExceeded, match="n_ice"):
         many_classes.run(PartialDependence(features=list(grid), grid=grid, n_ice=50))
 
