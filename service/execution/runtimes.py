@@ -101,6 +101,8 @@ def python_path_with(runtime: Path) -> str:
 def _install_wheel(release: str, target: Path) -> None:
     command = [find_uv_bin(), "pip", "install", f"scikit-learn=={release}", "--target", str(target)]
     command += ["--python", sys.executable, "--no-deps", "--only-binary", ":all:", "--compile-bytecode", "--no-cache"]
+    # Within a project, uv would apply the overrides in its pyproject.toml, and might install another release.
+    command += ["--directory", "/"]
     subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL, timeout=INSTALL_TIMEOUT_SECONDS)
 
 

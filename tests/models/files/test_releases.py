@@ -93,7 +93,10 @@ def test_a_prepared_runtime_is_used_where_it_lies(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_those_who_ask_at_once_share_one_whole_compiled_runtime(tmp_path):
+def test_those_who_ask_at_once_share_one_whole_compiled_runtime(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[tool.uv]\noverride-dependencies = ["scikit-learn>=1.8"]')
+    monkeypatch.chdir(tmp_path)  # a project around the server must not change the release
+
     def ask(_):
         path = Runtimes(tmp_path, prepared=[]).path_for(RELEASES[1])
         return path, path.stat().st_ino, len(list(path.rglob("*.pyc")))
@@ -101,3 +104,4 @@ def test_those_who_ask_at_once_share_one_whole_compiled_runtime(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         ((path, _, n_compiled),) = set(threads.map(ask, range(4)))
     assert n_compiled == len(list(path.rglob("*.py"))) > 0
+    assert (path / f"scikit_learn-{RELEASES[1]}.dist-info").is_dir()
