@@ -26,6 +26,7 @@ def test_feature_weights_are_kept_or_the_refit_is_refused(unit):
     np.testing.assert_allclose(refit.predict(ROWS), model.predict(ROWS))
 
 
+@pytest.mark.filterwarnings("ignore:`XGBRFRegressor` is deprecated")  # from XGBoost 3.4
 def test_a_forest_whose_trees_share_their_draws_is_not_refused():
     forest = xgboost.XGBRFRegressor(max_depth=1, colsample_bytree=0.2, tree_method="approx", n_jobs=1)
     Refit(forest.fit(ROWS, TARGET), seed=0)
