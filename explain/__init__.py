@@ -18,6 +18,7 @@ __all__ = [
     "PartialDependence2D",
     "Performance",
     "PermutationImportance",
+    "RemoteModel",
     "Report",
     "Shap",
     "SurrogateLinear",
@@ -33,6 +34,7 @@ _MODULES = {
     "Client": "explain.client",
     "ExplainError": "explain.errors",
     "Explainer": "explain.explainer",
+    "RemoteModel": "explain.models.adapters.remote.description",
     "adapt": "explain.models.live",
     "dump_model": "explain.models.files.save",
     "read_table": "explain.tables.read",
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
         SurrogateLinear,
         SurrogateTree,
     )
+    from explain.models.adapters.remote.description import RemoteModel
     from explain.models.files.save import dump_model
     from explain.models.live import adapt
     from explain.tables.read import read_table

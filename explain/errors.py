@@ -45,6 +45,18 @@ class PredictionFailed(ExplainError):
     code = "prediction-failed"
 
 
+class ModelUnavailable(ExplainError):
+    """The server of a model behind a URL cannot be reached, turns requests away, or does not follow its protocol."""
+
+    code = "model-unavailable"
+
+
+class ModelChanged(ExplainError):
+    """A model behind a URL no longer predicts what it did when the work began."""
+
+    code = "model-changed"
+
+
 class LimitExceeded(ExplainError):
     """The input is past a documented limit."""
 

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretS
 from pydantic_core import PydanticCustomError, PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from explain.models.adapters.remote.access import Address, UrlAccess, parse_credentials
 from explain.tables.reading import Limits
 
 if TYPE_CHECKING:
@@ -61,7 +62,9 @@ def available_memory() -> int:
 class Settings(BaseSettings):
     """docs/operations.md describes each of these."""
 
-    model_config = SettingsConfigDict(env_prefix="EXPLAIN_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="EXPLAIN_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -71,6 +74,9 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     cors_origins: CommaSeparated = []
     allowed_hosts: CommaSeparated = []
+
+    model_urls: CommaSeparated = []
+    model_credentials: SecretStr = SecretStr("")
 
     data_dir: Path = Path("explain-data")
     database_url: SecretStr | None = None
@@ -114,6 +120,19 @@ class Settings(BaseSettings):
     def _make_absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
 
+    @field_validator("model_urls")
+    @classmethod
+    def _check_model_urls(cls, prefixes: list[str]) -> list[str]:
+        for prefix in prefixes:
+            Address.parse(prefix)
+        return prefixes
+
+    @field_validator("model_credentials")
+    @classmethod
+    def _check_model_credentials(cls, credentials: SecretStr) -> SecretStr:
+        parse_credentials(credentials.get_secret_value())
+        return credentials
+
     @field_validator("cluster_url")
     @classmethod
     def _check_cluster_url(cls, url: str | None, info: ValidationInfo) -> str | None:
@@ -129,6 +148,12 @@ class Settings(BaseSettings):
         if self.shutdown_delay is None:
             return min(DEFAULT_SHUTDOWN_DELAY, self.drain_timeout)
         return self.shutdown_delay
+
+    def access_to(self, url: str | None) -> UrlAccess | None:
+        """What a task needs to call the model at this URL, if there is one. Refuses a URL that is not allowed."""
+        if url is None:
+            return None
+        return UrlAccess.of(self.model_urls, self.model_credentials.get_secret_value()).only_for(url)
 
     @property
     def cache_bytes(self) -> int:

@@ -11,7 +11,7 @@ import explain
 from explain.core.result import Result
 from explain.methods import METHODS
 
-OTHER_NAMES = {"Client", "ExplainError", "Explainer", "adapt", "dump_model", "read_table"}
+OTHER_NAMES = {"Client", "ExplainError", "Explainer", "RemoteModel", "adapt", "dump_model", "read_table"}
 # The client's example needs a server, and runs with the client's tests.
 WITH_EXAMPLES = sorted(set(explain.__all__) - {"Client", "ExplainError"})
 

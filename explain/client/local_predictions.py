@@ -44,6 +44,8 @@ def known_rows(model: Model, rows: pd.DataFrame, roles: Roles) -> KnownRows | No
 
     None if the model cannot take the rows as they stand. The server then restores their types, or says why it cannot.
     """
+    if model.info.url:  # There is no copy here to compare with.
+        return None
     try:
         predictions = model.predict_directly(_features(model, rows, roles.reserved))
         if roles.offset is not None:

@@ -11,6 +11,7 @@ from explain.errors import ExplainError, Mismatch, PredictionFailed
 from explain.models.live import as_model
 from explain.models.model import Model
 from explain.models.single_thread import without_native_errors
+from explain.models.snapshots import as_of, take_snapshot
 from explain.tables.frames import column_name
 from explain.wording import unused_name
 
@@ -26,6 +27,8 @@ def model_on(given: Any, user_data: UserData) -> Model:
         if with_role_columns is None:
             raise
         return with_role_columns
+    if model.info.url:
+        return as_of(model, take_snapshot(model, user_data.table, reserved))
     if not reserved or _predicts(model, columns):
         return model
     return _with_role_columns(given, user_data) or model

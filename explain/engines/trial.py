@@ -6,8 +6,8 @@ import pandas as pd
 from explain.engines.base import Swap
 from explain.engines.bound import BoundModel
 from explain.errors import PredictionFailed, UnusableModel, listed
+from explain.models.agreement import Difference, differing_rows
 from explain.models.binding.bind import Binding
-from explain.models.checks.agreement import Difference, differing_rows
 from explain.models.model import Model
 from explain.models.outputs import require_not_tiny
 from explain.values import Floats, Ints

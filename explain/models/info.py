@@ -40,6 +40,8 @@ class ModelInfo(Value):
     Tweedie. Null for any other loss."""
     needs_offset: bool = False
     """Whether it is known to have been fitted with an offset. Most libraries keep no record of one."""
+    url: str | None = None
+    """Where it is called, if it is served elsewhere."""
     versions: dict[str, str]
     """The releases of the libraries that it runs on."""
     hash: str

@@ -12,6 +12,7 @@ from explain.core.references import Labels
 from explain.core.result import Result
 from explain.core.roles import Roles
 from explain.core.study import Study
+from explain.models.adapters.remote.description import description_in
 from explain.models.files.probe import saved_release
 from explain.models.hints import ModelHints
 from explain.progress import ShowProgress
@@ -22,6 +23,8 @@ from service.execution.inputs import InputFiles, InputFolder, ModelFile
 from service.execution.loading import inspection_task
 from service.execution.pool import Pool
 from service.execution.run import execute
+from service.execution.snapshots import with_snapshots
+from service.settings import Settings
 
 PROGRESS_SECONDS = 0.1
 
@@ -37,7 +40,7 @@ def run_on_workers(
 ) -> Result:
     """The method's result. There is no time limit, since whoever runs a command can interrupt it."""
     settings = settings_of(options)
-    models = [ModelFile(str(path.resolve()), hints, saved_release(path)) for path in model_paths]
+    models = [_model_file(path, hints, settings) for path in model_paths]
     # The pool closes first. After an interrupt, that is what ends the thread's work.
     with (
         TemporaryDirectory() as folder,
@@ -53,6 +56,7 @@ def run_on_workers(
             tables={name: table.info for name, table in tables.items()},
             roles=roles,
         )
+        study, inputs = with_snapshots(study, inputs, pool, RunControl())
         method = method.matched(Labels(study.dataset.names))
         method.check(study)
 
@@ -63,3 +67,10 @@ def run_on_workers(
                 completed, seconds_left = control.meter.read()
                 progress(completed, TOTAL, seconds_left)
         return running.result()
+
+
+def _model_file(path: Path, hints: ModelHints, settings: Settings) -> ModelFile:
+    remote = description_in(path)
+    return ModelFile(
+        str(path.resolve()), hints, saved_release(path), settings.access_to(remote.url if remote else None)
+    )

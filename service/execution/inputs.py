@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from explain.models.adapters.remote.access import UrlAccess
 from explain.models.hints import NO_HINTS, ModelHints
 
 
@@ -20,6 +21,10 @@ class ModelFile:
     hints: ModelHints = NO_HINTS
     sklearn_release: str | None = None
     """The release of scikit-learn that saved it, if any did."""
+    access: UrlAccess | None = None
+    """For a model behind a URL, the permission to call it, and its credentials."""
+    snapshot_json: str = ""
+    """For a model behind a URL, how it answered when the run began."""
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
     a table       for each file
     a model       for each file and hints
-    a binder      for each model and dataset
+    a binder      for each model and dataset, and for each snapshot of a model behind a URL
     a workspace   for each binder, further tables and roles
 
 Binding is the slow step, and no role is in a binder's key. So a new target needs only a new workspace.
 """
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -20,6 +21,7 @@ from explain.core.reproduction import KnownCases
 from explain.core.roles import Roles
 from explain.core.study import DATASET
 from explain.core.workspace import Workspace
+from explain.models.adapters.remote.access import UrlAccess, granting
 from explain.models.hints import ModelHints
 from explain.models.info import ModelInfo
 from explain.tables.checked_file import DamagedTable
@@ -35,24 +37,38 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PartContext:
-    """What a part's workspace is built from. It is sent with every part, so it holds only text."""
+    """What a part's workspace is built from. It is sent with every part, so it holds little but text."""
 
     table_files: Mapping[str, str]
     roles_json: str
     model_file: str | None = None
     hints_json: str = ""
     sklearn_release: str | None = None
+    access: UrlAccess | None = None
+    snapshot_json: str = ""
 
     @classmethod
     def of(cls, table_files: Mapping[str, str], roles: Roles, model: ModelFile | None) -> Self:
         if model is None:
             return cls(table_files, roles.model_dump_json())
         hints_json = model.hints.model_dump_json()
-        return cls(table_files, roles.model_dump_json(), model.name, hints_json, model.sklearn_release)
+        return cls(
+            table_files,
+            roles.model_dump_json(),
+            model.name,
+            hints_json,
+            model.sklearn_release,
+            model.access,
+            model.snapshot_json,
+        )
 
     def task(self, work: Work[Answer]) -> Task[Answer]:
         """The task that does a part's work in this context."""
         return Task(partial(self._run, work), self.sklearn_release, self._files, self._cache_keys)
+
+    def snapshot_task(self) -> Task[tuple[ModelInfo, str]]:
+        """The task that takes a snapshot of a model behind a URL. It answers with the model's description, and that."""
+        return self.task(_take_snapshot)
 
     @property
     def _files(self) -> tuple[str, ...]:
@@ -65,20 +81,27 @@ class PartContext:
             return (self._workspace_key,)
         return (self._workspace_key, self._binder_key, _model_key(self.model_file, self.hints_json))
 
+    @cached_property
+    def _snapshot_key(self) -> str:
+        return self.snapshot_json and hashlib.sha256(self.snapshot_json.encode()).hexdigest()
+
     @property
     def _binder_key(self) -> str:
-        return f"binder {self.model_file} {self.hints_json} {self.table_files[DATASET]}"
+        return f"binder {self.model_file} {self.hints_json} {self._snapshot_key} {self.table_files[DATASET]}"
 
     @property
     def _workspace_key(self) -> str:
-        return f"workspace {self.model_file} {self.hints_json} {self.table_files} {self.roles_json}"
+        return (
+            f"workspace {self.model_file} {self.hints_json} {self._snapshot_key} {self.table_files} {self.roles_json}"
+        )
 
     def _run(self, work: Work[Answer], cache: WorkerCache) -> Answer:
         # Everything is looked up even if the workspace is cached, which marks all of it as recently used.
         saved = {file: _table(file, cache) for file in self.table_files.values()}
         tables = {name: saved[file] for name, file in self.table_files.items()}
         try:
-            return work(self._workspace(tables, cache))
+            with granting(self.access):
+                return work(self._workspace(tables, cache))
         finally:
             # Asked here, since a method may catch the error of a read, and go on without that column.
             for file, table in saved.items():
@@ -99,7 +122,22 @@ class PartContext:
             return None
         model = _model(cache.folder / self.model_file, self.model_file, self.hints_json, cache)
         files = (self.model_file, self.table_files[DATASET])
-        return cache.get(self._binder_key, files, partial(Binder, model, dataset))
+        return cache.get(self._binder_key, files, partial(self._new_binder, model, dataset))
+
+    def _new_binder(self, model: "Model", dataset: Table) -> Binder:
+        from explain.models.adapters.remote.adapter import Snapshot
+        from explain.models.snapshots import as_of
+
+        if self.snapshot_json:
+            model = as_of(model, Snapshot.model_validate_json(self.snapshot_json))
+        return Binder(model, dataset)
+
+
+def _take_snapshot(workspace: Workspace) -> tuple[ModelInfo, str]:
+    from explain.models.snapshots import as_of, take_snapshot
+
+    snapshot = take_snapshot(workspace.model, workspace.dataset, workspace.roles.reserved)
+    return as_of(workspace.model, snapshot).info, snapshot.model_dump_json()
 
 
 def inspection_task(model: ModelFile, path: Path, cases: KnownCases | None = None) -> Task[ModelInfo]:
@@ -108,14 +146,17 @@ def inspection_task(model: ModelFile, path: Path, cases: KnownCases | None = Non
     It reads `path`, since the file need not be in the input folder yet. The model stays cached for its first part.
     """
     hints_json = model.hints.model_dump_json()
-    call = partial(_inspect, path, model.name, hints_json, cases)
+    call = partial(_inspect, path, model.name, hints_json, cases, model.access)
     return Task(call, model.sklearn_release, cache_keys=(_model_key(model.name, hints_json),))
 
 
-def _inspect(path: Path, file: str, hints_json: str, cases: KnownCases | None, cache: WorkerCache) -> ModelInfo:
+def _inspect(
+    path: Path, file: str, hints_json: str, cases: KnownCases | None, access: UrlAccess | None, cache: WorkerCache
+) -> ModelInfo:
     model = _model(path, file, hints_json, cache)
     if cases:
-        cases.verify(model)
+        with granting(access):
+            cases.verify(model)
     return model.info
 
 

@@ -30,6 +30,8 @@ INHERITED_VARIABLES = [
     "NUMBA_CPU_FEATURES",
     "EXPLAIN_COMMON_KERNELS",
     "XDG_CACHE_HOME",
+    "SSL_CERT_FILE",  # this and the next name the authorities of models behind URLs
+    "SSL_CERT_DIR",
     "OPENBLAS_CORETYPE",  # this and the next are set where OpenBLAS misjudges the processor
     "OPENBLAS_L2_SIZE",
 ]

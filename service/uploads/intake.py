@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from explain.core.reproduction import KnownCases
+from explain.models.adapters.remote.description import description_in
 from explain.models.files.probe import saved_release
 from explain.models.hints import ModelHints
 from explain.resources import Dataset, StoredModel
@@ -51,6 +52,7 @@ class Uploads:
     def __init__(self, settings: Settings, catalog: Catalog, runtimes: Runtimes, workers: Workers) -> None:
         self._time_limit = TimeLimit(settings.upload_timeout, "EXPLAIN_UPLOAD_TIMEOUT")
         self._table_limits = settings.table_limits
+        self._access_to = settings.access_to
         self._catalog = catalog
         self._runtimes = runtimes
         self._workers = workers
@@ -61,9 +63,11 @@ class Uploads:
         earlier = self._catalog.find_repeated(StoredModel, idempotency)
         if earlier:
             return earlier
+        remote = description_in(file.path)
+        access = self._access_to(remote.url if remote else None)
         release = saved_release(file.path)
         self._runtimes.path_for(release)  # any download happens here, where it holds up no worker
-        info = self.run(inspection_task(ModelFile(file.sha256, hints, release), file.path, cases))
+        info = self.run(inspection_task(ModelFile(file.sha256, hints, release, access), file.path, cases))
         model = StoredModel(
             id=file.id or new_id("model"),
             name=file.name,

@@ -94,6 +94,11 @@ class ModelAdapter(ABC):
         return type(self.model).__name__
 
     @property
+    def url(self) -> str | None:
+        """Where it is called, if it is served elsewhere."""
+        return None
+
+    @property
     def classes(self) -> Any:
         """A classifier's labels as an array or a list, in the order of its outputs. None for a regressor."""
         return None

@@ -15,6 +15,8 @@ from explain.models.adapters.lightgbm.estimator import LightGBMAdapter
 from explain.models.adapters.mlflow import MlflowAdapter
 from explain.models.adapters.optbinning import OptBinningAdapter
 from explain.models.adapters.origin import package_of
+from explain.models.adapters.remote.adapter import RemoteAdapter
+from explain.models.adapters.remote.description import RemoteModel
 from explain.models.adapters.sklearn.estimator import SklearnAdapter
 from explain.models.adapters.statsmodels.results import StatsmodelsAdapter
 from explain.models.adapters.whitebox import WhiteBoxAdapter
@@ -25,6 +27,7 @@ from explain.models.hints import NO_HINTS, ModelHints
 ADAPTERS: tuple[type[ModelAdapter], ...] = (
     SklearnAdapter,
     WhiteBoxAdapter,
+    RemoteAdapter,  # Before XGBoost, which takes any other JSON file for its own.
     XGBoostAdapter,
     LightGBMAdapter,
     CatBoostAdapter,
@@ -47,6 +50,8 @@ def adapter_for(model: Any) -> ModelAdapter:
     """
     if isinstance(model, ModelAdapter):
         return model
+    if isinstance(model, RemoteModel):
+        return RemoteAdapter(model)
     adapter = BY_PACKAGE.get(package_of(model), EstimatorAdapter)
     return adapter(model) if adapter.takes(model) else EstimatorAdapter(model)
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from explain.errors import PredictionFailed, UnusableModel
+from explain.models.agreement import ROUNDING, Difference, differing_rows
 from explain.models.binding.bind import Binding
-from explain.models.checks.agreement import ROUNDING, Difference, differing_rows
 from explain.models.model import Model
 from explain.values import Floats, Ints
 

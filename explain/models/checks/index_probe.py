@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from explain.errors import PredictionFailed, UnusableModel
+from explain.models.agreement import differing_rows
 from explain.models.binding.bind import Binding
 from explain.models.binding.row_index import Predict, RowIndex
-from explain.models.checks.agreement import differing_rows
 from explain.models.model import Model
 from explain.values import Bools, Floats, Ints
 

@@ -15,10 +15,10 @@ from explain.models.adapters.base import Inputs
 from explain.models.adapters.origin import sklearn_type
 from explain.models.adapters.sklearn.pair_scores import class_scores
 from explain.models.adapters.sklearn.structure import all_chains
+from explain.models.agreement import Difference
 from explain.models.binding.bind import Binding
 from explain.models.binding.conversions import is_documented_conversion
 from explain.models.binding.markers import changed_markers
-from explain.models.checks.agreement import Difference
 from explain.models.checks.batch_invariance import require_batch_invariance
 from explain.models.checks.trial_rows import accepted_rows, covering_rows
 from explain.models.model import Model

@@ -47,6 +47,7 @@ def describe(chain: Chain, features: list[str] | None, n_features: int, hash: st
         gives_only_labels=final.gives_only_labels,
         deviance_power=_deviance_power(chain),
         needs_offset=parent_adapter_for(chain.final).needs_offset,
+        url=final.url,
         versions=library_versions({"sklearn", *packages}),
         hash=hash,
     )

@@ -1,6 +1,7 @@
 """Uploading, reading and deleting models and datasets."""
 
 import asyncio
+import hashlib
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
@@ -8,16 +9,17 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from explain.models.adapters.remote.description import RemoteModel
 from explain.resources import Dataset, Page, StoredModel
 from explain.tables.reading import Reading
-from service.api.bodies import media_type, receive_body, receive_form
+from service.api.bodies import media_type, read_json, receive_body, receive_form
 from service.api.middleware import add_to_log
 from service.api.openapi import form_body, problem_responses, request_body
 from service.api.responses import json_response, location_of
 from service.api.routes.parameters import IdempotencyKey, NamedPagingQuery, PathId, RunningService
 from service.instance import Service
 from service.resources import ModelForm
-from service.schemas import NameForm, parse_form
+from service.schemas import NameForm, parse_form, parse_json
 from service.uploads.intake import ReceivedFile
 
 # Quick calls go through asyncio.to_thread. Those that wait for a worker go through run_in_threadpool, which has
@@ -49,6 +51,16 @@ async def _receive_file(
     return ReceivedFile(path, form.sha256, naming.name or form.stem, idempotency_key), fields
 
 
+async def _receive_description(
+    request: Request, service: Service, path: Path, idempotency_key: str | None
+) -> tuple[ReceivedFile, dict[str, list[str]]]:
+    """Like `_receive_file`, for a JSON body that describes a model behind a URL."""
+    remote = parse_json(RemoteModel, await read_json(request))
+    content = remote.model_dump_json(exclude_defaults=True).encode()
+    await asyncio.to_thread(path.write_bytes, content)
+    return ReceivedFile(path, hashlib.sha256(content).hexdigest(), remote.name or "RemoteModel", idempotency_key), {}
+
+
 @model_router.post(
     "",
     status_code=201,
@@ -57,9 +69,14 @@ async def _receive_file(
     openapi_extra=request_body(form_body(ModelForm)),
 )
 async def upload_model(request: Request, service: RunningService, idempotency_key: IdempotencyKey = None) -> Response:
-    """Takes a skops file, or a booster's native file (see docs/models.md). For a pickle, run `explain convert`."""
+    """Takes a skops file, or a booster's native file (see docs/models.md). For a pickle, run `explain convert`.
+
+    A model behind a URL is described in JSON (see docs/remote-models.md). That may be the form's file, or be sent with
+    no form, as `application/json`: `{"url": "https://host/invocations", "protocol": "...", "features": ["area"]}`.
+    """
     async with _staging_path(service) as path:
-        file, fields = await _receive_file(request, service, path, idempotency_key)
+        receive = _receive_description if media_type(request) == "application/json" else _receive_file
+        file, fields = await receive(request, service, path, idempotency_key)
         form = parse_form(ModelForm, fields)
         model = await run_in_threadpool(service.uploads.add_model, file, form.hints, form.cases)
     add_to_log(request, model_id=model.id)

@@ -1,0 +1,1 @@
+"""Models that are served elsewhere, and called over HTTP."""
