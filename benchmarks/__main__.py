@@ -4,7 +4,7 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import challenger, comparison, large_result, model_kinds, scale, service, storage, wide
+from benchmarks import challenger, comparison, large_result, model_kinds, scale, service, sharing, storage, wide
 from benchmarks.timing import machine
 from tests.service.server import Server
 
@@ -20,6 +20,9 @@ SUITES = {
         wide.wide,
         service.responses,
         service.memory,
+        sharing.sharing,
+        sharing.estimates,
+        sharing.hopeless,
         large_result.large,
         storage.storage,
         challenger.challenger,

@@ -94,10 +94,13 @@ class JobRequest(Roles, JobInputs):
 
 
 class Progress(Value):
-    """Counts parts of the work. Neither number ever falls; `total` grows as later stages are planned."""
+    """`completed / total` is about the share of the job's time that has passed. It never falls."""
 
     completed: int
     total: int
+    """1,000 once the job has started."""
+    seconds_left: float | None = None
+    """An estimate, at the pace that the job now has. Null unless it is running and has been timed."""
 
 
 class JobLifecycle(Value):

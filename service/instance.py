@@ -44,7 +44,7 @@ class Service:
         self.keys = KeyStore(self._database, owner, has_operator_key=bool(settings.api_key))
 
         runtimes = Runtimes(settings.runtimes_dir)
-        self._pool = Pool(settings.workers, self.files, runtimes, settings.worker_memory)
+        self._pool = Pool(settings.workers, self.files, runtimes, settings.worker_memory, warm_spare=not self._cluster)
         self.metrics = Metrics(self.queue, self._pool, self._cluster)
         self.uploads = Uploads(settings, self.catalog, runtimes, self._pool)
         self.renderer = Renderer(settings, self.queue, self.results, self.files, self._pool)

@@ -251,7 +251,8 @@ class Client:
             while True:
                 seconds_left = max(deadline - time.monotonic(), 0)
                 job: Job[Result] = parse(Job, self._send("GET", path, wait=min(POLL_SECONDS, seconds_left)).content)
-                show_progress(job.progress.completed, job.progress.total)
+                if show_progress:
+                    show_progress(job.progress.completed, job.progress.total, job.progress.seconds_left)
                 if job.ended:
                     return job
                 if time.monotonic() >= deadline:

@@ -1,7 +1,9 @@
 """The sizes from which a method counts the predictions that it will ask of one model."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,6 +13,10 @@ from explain.stats.grids import GridType, ValueCounts
 from explain.values import Floats
 
 N_SAMPLED_ROWS = 2000
+N_RANKING_DRAWS = 100
+
+# Which features a method is taken to choose, where that depends on what it finds.
+Choice = Literal["cheapest", "likely", "dearest"]
 
 
 @dataclass
@@ -21,6 +27,7 @@ class Dimensions:
     n_rows: int
     features: list[str]
     """The model's."""
+    choice: Choice = "likely"
 
     @classmethod
     def of(cls, study: Study, model: int) -> "Dimensions":
@@ -29,16 +36,28 @@ class Dimensions:
     def rows_up_to(self, limit: int | None) -> int:
         return min(self.n_rows, limit or self.n_rows)
 
+    def assuming(self, choice: Choice) -> Self:
+        other = copy(self)
+        other.choice = choice
+        return other
+
     def features_among(self, wanted: Sequence[str] | None, at_most: int | None = None) -> list[str]:
         """Those of the wanted features that the model takes, or by default all that it does.
 
-        If a method is yet to choose `at_most` of them, an even selection stands in for its choice.
+        If a method is yet to choose `at_most` of them, `choice` stands in for that.
         """
         taken = set(self.features)
         features = [feature for feature in wanted or self.features if feature in taken]
         if at_most is None or len(features) <= at_most:
             return features
-        return [features[index * len(features) // at_most] for index in range(at_most)]
+        features.sort(key=lambda feature: self.n_distinct([feature], N_RANKING_DRAWS))
+        if self.choice == "cheapest":
+            return features[:at_most]
+        if self.choice == "dearest":
+            return features[len(features) - at_most :]
+        # Features with many values are the likelier to matter, so these come from the upper two thirds.
+        likely = features[min(len(features) // 3, len(features) - at_most) :]
+        return [likely[(2 * index + 1) * len(likely) // (2 * at_most)] for index in range(at_most)]
 
     def n_distinct(self, features: Sequence[str], n_draws: int) -> float:
         """How many combinations of these features' values to expect among so many random rows."""

@@ -29,6 +29,8 @@ N_TRIAL_DONORS = 16
 N_RETIMINGS = 2
 # Work that is surely shorter than this is not worth timing more closely.
 BRIEF_SECONDS = 1.0
+# A forecast for several models counts as timed if this share of it is.
+MIN_TIMED_SHARE = 0.9
 
 
 class Reduction(NamedTuple):
@@ -45,6 +47,8 @@ class Forecast:
     """False if it rests on an engine's nominal cost, which is often off several times over."""
     reductions: list[Reduction] = field(default_factory=list)
     """Smaller requests, the largest first."""
+    least_share: float = 1
+    """The share of `seconds` that it takes if the features that it chooses turn out the cheapest."""
 
 
 class CountsPredictions(Protocol):
@@ -79,7 +83,8 @@ def combine(by_model: Sequence[Forecast]) -> Forecast:
     for index, (options, _) in enumerate(known[0].reductions):
         reduced_seconds = sum(forecast.seconds * forecast.reductions[index].share for forecast in known)
         reductions.append(Reduction(options, reduced_seconds / seconds))
-    return Forecast(seconds, timed_seconds > 0.9 * seconds, reductions)
+    least_seconds = sum(forecast.seconds * forecast.least_share for forecast in known if forecast.is_timed)
+    return Forecast(seconds, timed_seconds > MIN_TIMED_SHARE * seconds, reductions, least_seconds / seconds)
 
 
 def forecast_model(
@@ -109,12 +114,13 @@ def forecast_model(
     seconds = n_predictions * seconds_each
     reductions = []
     for options, smaller in reduced:
-        share = smaller.n_predictions(dimensions) / n_predictions
+        share = smaller.n_predictions(dimensions.assuming("dearest")) / n_predictions
         if not is_timed and "n_rows" in options:
             # A fast engine's time can fall more slowly than the count, though hardly more slowly than the rows.
             share = max(share, options["n_rows"] / dimensions.rows_up_to(method.n_rows))
         reductions.append(Reduction(options, share))
-    return Forecast(seconds, is_timed, reductions)
+    least_share = method.n_predictions(dimensions.assuming("cheapest")) / n_predictions if is_timed else 0
+    return Forecast(seconds, is_timed, reductions, least_share)
 
 
 # Given about how many predictions to make, returns how many it will, and the call that makes them.

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from explain.core.cases import GivenCell
+from explain.core.dimensions import Dimensions
 from explain.core.grids import MAX_GRID_SIZE, rare_levels_note
 from explain.core.method import FeatureMethod, Result_co
 from explain.core.references import ColumnKey, KeysAreColumns
@@ -66,6 +67,11 @@ class GridMethod(FeatureMethod[Result_co]):
             else:
                 n_points[column.name] = min(n_levels or self.grid_size, self.grid_size)
         return n_points
+
+    def _n_grid_points(self, feature: str, dimensions: Dimensions) -> int:
+        if feature in self.grid:
+            return len(self.grid[feature])
+        return dimensions.n_grid_points(feature, self.grid_size, self.grid_type, self.percentiles)
 
     def _make_axes(self, features: Iterable[str], sample: Sample, workspace: Workspace) -> dict[str, FeatureAxis]:
         return {feature: self._make_axis(feature, sample, workspace) for feature in features}

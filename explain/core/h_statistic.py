@@ -13,6 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
+from explain.core.dimensions import Dimensions
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan
 from explain.core.sampling import Sample
@@ -64,6 +65,13 @@ def h_statistics(
     }
     by_model = yield from run_concurrently(runs)
     return list(by_model.values())
+
+
+def count_predictions(dimensions: Dimensions, features: Sequence[str], n_rows: int, n_top: int) -> float:
+    """About how many predictions `h_statistics` asks of one model: each row at each other value of each set."""
+    pairs = combinations(dimensions.features_among(features, n_top), 2) if features and n_top else []
+    feature_sets = [*((feature,) for feature in features), *pairs]
+    return n_rows * (2 + sum(dimensions.n_distinct(feature_set, n_rows) - 1 for feature_set in feature_sets))
 
 
 def _model_statistics(

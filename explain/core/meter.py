@@ -148,7 +148,8 @@ class Meter:
             by_parts = SURE_SHARE * self._stage.least_work_left(self._n_workers) / self._width
             if self._stage.n_ended or not self.forecast.is_timed:
                 return by_parts
-            return max(SURE_SHARE * self.forecast.seconds - self._earlier_work, 0) / self._n_workers
+            least_work = SURE_SHARE * self.forecast.least_share * self.forecast.seconds
+            return max(least_work - self._earlier_work, 0) / self._n_workers
 
     @property
     def _width(self) -> int:

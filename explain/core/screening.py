@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 
+from explain.core.dimensions import Dimensions
 from explain.core.grids import vary_each
 from explain.core.method import FeatureMethod, Result_co, no_details
 from explain.core.parts import Part, divide
@@ -52,6 +53,17 @@ class FeatureLimit:
         n_outputs = sum(len(model.outputs) for model in study.models)
         # Two features are the fewest that can interact.
         return min(len(study.features), self.max_features, max(2, self.max_series // n_outputs))
+
+    def expected(self, dimensions: Dimensions, named: Sequence[str] | None) -> list[str]:
+        """Stand-ins for the features that will be covered, for counting predictions."""
+        return dimensions.features_among(named, self.count(dimensions.study, named))
+
+    def n_screening_predictions(self, dimensions: Dimensions, named: Sequence[str] | None, n_rows: int) -> float:
+        """About how many predictions it takes to choose the features."""
+        if named or self.count(dimensions.study, named) == len(dimensions.study.features):
+            return 0
+        n_changes = sum(dimensions.n_distinct([feature], N_DONORS + 1) - 1 for feature in dimensions.features)
+        return min(n_rows, MIN_ROWS) * n_changes
 
 
 USUAL_LIMIT = FeatureLimit(max_features=500, max_series=3000)

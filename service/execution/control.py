@@ -59,8 +59,6 @@ class RunControl:
         self.limit = limit
         self.completed = 0
         """How many tasks have been answered."""
-        self.total = 0
-        """How many tasks are known so far."""
         self.meter = Meter()
         self.on_answer: Callable[[int, Any], None] | None = None
         """Is given each task's position in its batch, and its answer."""
@@ -78,7 +76,7 @@ class RunControl:
 
     @property
     def stopped(self) -> bool:
-        return self._stopped or (self._only_while_small and self.standing.size == "large")
+        return self._stopped or (self._only_while_small and not self.error and self.standing.size == "large")
 
     @property
     def standing(self) -> Standing:

@@ -63,7 +63,6 @@ class PartRunner:
         self._control.meter.begin_stage(parts, self._workers.n_cores)
         self._review()
         self._control.check()
-        self._control.total += len(parts)
         tasks = [make_task(position, self._contexts[part.model]) for position, part in enumerate(parts)]
         self._control.on_answer = self._end_part
         try:
@@ -73,7 +72,6 @@ class PartRunner:
 
     def run_task(self, task: Task[Answer]) -> Answer:
         """The answer of a task between two stages, such as one that merges."""
-        self._control.total += 1
         [answer] = self._workers.run([task], self._control)
         return answer
 

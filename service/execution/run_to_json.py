@@ -75,6 +75,7 @@ def execute_to_json(
 ) -> StoredResult:
     """Like `execute`, but it returns the result as JSON, which is in files if it is large."""
     runner.verify(known_rows or {})
+    runner.forecast(method)
     stages = method.compute(study)
     answers: list[list[Content]] = []
     step = _next_step(stages, None)

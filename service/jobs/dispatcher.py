@@ -5,14 +5,18 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
+from explain.core.forecast import JobSize
+from explain.core.meter import TOTAL
 from explain.resources import JobRequest, Progress
 from service.errors import DatabaseUnavailable, InternalError, StorageFull, StoreUnavailable, as_explain_error
-from service.execution.control import RunControl, Stopped, TimeLimit
+from service.execution.control import RunControl, Standing, Stopped, TimeLimit
 from service.execution.result_files import StoredResult
 from service.execution.run_to_json import RunFiles
 from service.execution.tasks import Workers
 from service.jobs.prepared import PreparedJob
+from service.jobs.slots import Slots
 from service.problems import Problem
 from service.settings import Settings
 from service.storage.catalog import Catalog
@@ -25,6 +29,8 @@ log = logging.getLogger(__name__)
 PROGRESS_SECONDS = 0.25
 # How often a lease is renewed while progress stands still.
 RENEW_SECONDS = 2.0
+# How many jobs of each size may run out of turn. One of unknown size at a time, so that each is soon timed.
+N_PASSING: dict[JobSize, int] = {"small": 3, "unknown": 1}
 
 
 @dataclass(eq=False)
@@ -39,11 +45,23 @@ class _Attempt:
 
     @property
     def progress(self) -> Progress:
-        return Progress(completed=self.control.completed, total=self.control.total)
+        completed, seconds_left = self.control.meter.read()
+        return Progress(completed=completed, total=TOTAL, seconds_left=seconds_left)
+
+    def has_news(self, progress: Progress) -> bool:
+        """Whether this differs from the stored progress by more than a new figure for the time left."""
+        stored = self.stored_progress
+        if stored is None:
+            return True
+        is_first_estimate = stored.seconds_left is None and progress.seconds_left is not None
+        return is_first_estimate or progress.completed != stored.completed
 
 
 class Dispatcher:
-    """Each of its threads runs one job at a time. There are more threads than workers, so jobs share the workers."""
+    """Runs up to `max_running_jobs` jobs in their turn, oldest first. They are more than the workers, and share them.
+
+    While that many run, a few more pass the queue, newest first. One that proves large goes back to its place.
+    """
 
     def __init__(
         self,
@@ -54,7 +72,6 @@ class Dispatcher:
         workers: Workers,
         on_end: Callable[[JobRecord], None],
     ) -> None:
-        self._n_threads = settings.max_running_jobs
         self._time_limit = TimeLimit(settings.job_timeout, "EXPLAIN_JOB_TIMEOUT")
         self._queue = queue
         self._catalog = catalog
@@ -62,29 +79,35 @@ class Dispatcher:
         self._workers = workers
         self._on_end = on_end
         self._lock = threading.Lock()
-        self._job_queued = threading.Condition(self._lock)
         self._attempt_ended = threading.Condition(self._lock)
-        self._n_to_claim = 0  # an estimate, since another replica may claim them first
+        self._in_turn = Slots(settings.max_running_jobs, partial(self._claim, None), self._run_job)
+        self._passing = {
+            size: Slots(count, partial(self._claim, size), partial(self._run_job, is_passing=True))
+            for size, count in N_PASSING.items()
+        }
         self._attempts: set[_Attempt] = set()
         self.draining = False
 
     def start(self) -> None:
-        for _ in range(self._n_threads):
-            threading.Thread(target=self._run_jobs, daemon=True).start()
+        for slots in (self._in_turn, *self._passing.values()):
+            slots.start()
 
-    def notify_queued(self) -> None:
-        """Wake a thread for one more job."""
-        with self._lock:
-            self._n_to_claim += 1
-            self._job_queued.notify()
+    def notify_queued(self, size: JobSize | None = None) -> None:
+        """Wake a thread for one more job. Its size is None if another replica queued it."""
+        self._in_turn.notify()
+        if self._in_turn.are_short:
+            for passing_size, slots in self._passing.items():
+                if size in (None, passing_size):
+                    slots.notify()
 
     def poll_queue(self) -> None:
         """Wake threads for the jobs that came with no notice: those that were queued again, or whose server died."""
         self._queue.recover()
         n_queued = self._queue.count("queued")
-        with self._lock:
-            self._n_to_claim = max(self._n_to_claim, n_queued)
-            self._job_queued.notify(n_queued)
+        self._in_turn.notify_of_all(n_queued)
+        if self._in_turn.are_short:
+            for slots in self._passing.values():
+                slots.notify_of_all(n_queued)
 
     def stop(self, id: str) -> None:
         """Stop a job's work, if it runs here."""
@@ -96,7 +119,7 @@ class Dispatcher:
         """Store progress and extend leases, where that is due. Stop the work on any job whose lease has been lost."""
         for attempt in self._current_attempts():
             progress = attempt.progress
-            interval = RENEW_SECONDS if progress == attempt.stored_progress else PROGRESS_SECONDS / 2
+            interval = PROGRESS_SECONDS / 2 if attempt.has_news(progress) else RENEW_SECONDS
             if time.monotonic() - attempt.renewed_at <= interval:
                 continue
             attempt.renewed_at = time.monotonic()
@@ -108,7 +131,8 @@ class Dispatcher:
         """Claim no more jobs. Those that do not end within `seconds` go back to the queue."""
         with self._lock:
             self.draining = True
-            self._job_queued.notify_all()
+            for slots in (self._in_turn, *self._passing.values()):
+                slots.close()
             self._attempt_ended.wait_for(lambda: not self._attempts, seconds)
         for attempt in self._current_attempts():
             attempt.control.stop()
@@ -118,26 +142,14 @@ class Dispatcher:
         with self._lock:
             return list(self._attempts)
 
-    def _run_jobs(self) -> None:
-        while self._wait_for_job():
-            if self._workers.unavailable_reason:
-                continue
-            try:
-                job = self._queue.claim()
-                if job:
-                    self._run_job(job)
-            except Exception:  # the job's lease will expire, and it will be run again
-                log.exception("A job's state could not be written")
+    def _claim(self, size: JobSize | None) -> JobRecord | None:
+        if self._workers.unavailable_reason:
+            return None
+        return self._queue.claim() if size is None else self._queue.claim_newest(size)
 
-    def _wait_for_job(self) -> bool:
-        """Block until there may be a job to claim. False once the dispatcher is draining."""
-        with self._lock:
-            self._job_queued.wait_for(lambda: self._n_to_claim > 0 or self.draining)
-            self._n_to_claim -= 1
-            return not self.draining
-
-    def _run_job(self, job: JobRecord) -> None:
-        attempt = _Attempt(job, RunControl(self._time_limit), RunFiles(file_prefix(job.id, job.attempt)))
+    def _run_job(self, job: JobRecord, *, is_passing: bool = False) -> None:
+        control = RunControl(self._time_limit, standing=Standing(job.size, job.created_at), only_while_small=is_passing)
+        attempt = _Attempt(job, control, RunFiles(file_prefix(job.id, job.attempt)))
         with self._lock:
             self._attempts.add(attempt)
         try:
@@ -148,7 +160,12 @@ class Dispatcher:
             if ended:
                 self._on_end(ended)
         except Stopped:
-            self._queue.requeue(job)  # which changes nothing if the job was canceled or another attempt has it
+            # Neither changes anything if the job was canceled, or another attempt has it.
+            if is_passing and control.standing.size == "large":
+                self._queue.requeue_as_large(job)
+                self._in_turn.notify()
+            else:
+                self._queue.requeue(job)
         finally:
             with self._lock:
                 self._attempts.remove(attempt)
@@ -175,7 +192,8 @@ class Dispatcher:
             return Problem.of(cause)
 
     def _store(self, attempt: _Attempt, outcome: StoredResult | Problem) -> JobRecord | None:
+        progress = attempt.progress if isinstance(outcome, Problem) else Progress(completed=TOTAL, total=TOTAL)
         try:
-            return self._queue.finish(attempt.job, attempt.progress, outcome)
+            return self._queue.finish(attempt.job, progress, outcome)
         except StorageFull as error:  # there may still be room for the error
             return self._queue.finish(attempt.job, attempt.progress, Problem.of(error))

@@ -105,8 +105,8 @@ class JobManager:
             return earlier
         prepared = PreparedJob(request, self._catalog)
         prepared.check()
-        job = self._queue.add(id, prepared.request_to_store(), idempotency_key)
-        self._dispatcher.notify_queued()
+        job = self._queue.add(id, prepared.request_to_store(), idempotency_key, prepared.size)
+        self._dispatcher.notify_queued(job.size)
         return job
 
     def _follow_replicas(self) -> None:

@@ -1,5 +1,6 @@
 """From a job's request and its stored uploads to what `execute_to_json` takes."""
 
+from explain.core.forecast import JobSize
 from explain.core.references import Labels
 from explain.core.study import Study
 from explain.errors import InvalidRequest
@@ -47,6 +48,10 @@ class PreparedJob:
 
     def request_to_store(self) -> JobRequest:
         return without_unread_fields(self._request, self._study)
+
+    @property
+    def size(self) -> JobSize:
+        return self._method.job_size(self._study)
 
     def run(self, workers: Workers, control: RunControl, run_files: RunFiles) -> StoredResult:
         """The result, as JSON."""

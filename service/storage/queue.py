@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from explain.core.forecast import JobSize
 from explain.resources import JobRequest, Progress, Status
 from service.errors import Conflict, Interrupted, KeyReused, NotFound, QueueFull
 from service.execution.result_files import ResultFiles, StoredResult
@@ -47,11 +48,18 @@ class JobRecord:
     finished_at: float | None
     error: str | None
     request: str
+    size: JobSize
+    seconds_left: float | None
     result: StoredResult | None = None
 
     @property
     def ended(self) -> bool:
         return self.finished_at is not None
+
+    @property
+    def progress(self) -> Progress:
+        seconds_left = self.seconds_left if self.status == "running" else None
+        return Progress(completed=self.completed, total=self.total, seconds_left=seconds_left)
 
 
 def _greater_of(column: sa.Column[int], parameter: str) -> sa.ColumnElement[int]:
@@ -74,12 +82,15 @@ _insert_job = (
 _insert_inputs = job_inputs.insert()
 _insert_result = results.insert()
 _queued = jobs.alias()
-_oldest_queued = sa.select(_queued.c.serial).where(_queued.c.status == "queued").order_by(_queued.c.serial).limit(1)
-_claim = (
+_queued_serials = sa.select(_queued.c.serial).where(_queued.c.status == "queued").limit(1)
+_oldest_queued = _queued_serials.order_by(_queued.c.serial)
+_newest_of_size = _queued_serials.where(_queued.c.size == sa.bindparam("wanted_size")).order_by(_queued.c.serial.desc())
+_claim_oldest, _claim_newest = (
     jobs.update()
-    .where(jobs.c.serial == _oldest_queued.with_for_update(skip_locked=True).scalar_subquery())
-    .values(status="running", attempt=jobs.c.attempt + 1)
+    .where(jobs.c.serial == chosen.with_for_update(skip_locked=True).scalar_subquery())
+    .values(status="running", attempt=jobs.c.attempt + 1, seconds_left=None)
     .returning(*_record_columns)
+    for chosen in (_oldest_queued, _newest_of_size)
 )
 _update_if_current = jobs.update().where(
     jobs.c.id == sa.bindparam("job_id"), jobs.c.status == "running", jobs.c.attempt == sa.bindparam("own_attempt")
@@ -99,7 +110,9 @@ class Queue:
         self._owner = owner
         self._capacity = capacity
 
-    def add(self, id: str, request: JobRequest, idempotency_key: str | None = None) -> JobRecord:
+    def add(
+        self, id: str, request: JobRequest, idempotency_key: str | None = None, size: JobSize = "unknown"
+    ) -> JobRecord:
         """Queue a job. If one with the same key got there first, return that instead."""
         row = {
             "id": id,
@@ -107,6 +120,7 @@ class Queue:
             "request": request.model_dump_json(),
             "idempotency_key": idempotency_key,
             "created_at": time.time(),
+            "size": size,
         }
         input_rows = [{"job_id": id, "upload_id": upload_id} for upload_id in request.upload_ids]
         self._database.require_space()
@@ -151,10 +165,17 @@ class Queue:
 
     def claim(self) -> JobRecord | None:
         """Start a new attempt at the oldest queued job, if there is one."""
+        return self._claim(_claim_oldest, {})
+
+    def claim_newest(self, size: JobSize) -> JobRecord | None:
+        """The same, for the newest job of this size."""
+        return self._claim(_claim_newest, {"wanted_size": size})
+
+    def _claim(self, statement: sa.Executable, parameters: dict[str, object]) -> JobRecord | None:
         now = time.time()
         lease = {"owner": self._owner, "started_at": now, "lease_ends": now + LEASE_SECONDS}
         with self._database.write() as connection:
-            row = connection.execute(_claim, lease).first()
+            row = connection.execute(statement, parameters | lease).first()
         return None if row is None else JobRecord(*row)
 
     def renew(self, job: JobRecord, progress: Progress) -> bool:
@@ -186,6 +207,13 @@ class Queue:
         """Give up an attempt, as at an orderly shutdown. It does not count as an interruption."""
         with self._database.write() as connection:
             connection.execute(_update_if_current, _attempt_values(job) | {"status": "queued", "started_at": None})
+
+    def requeue_as_large(self, job: JobRecord) -> None:
+        """Give up an attempt that ran out of turn. The job keeps its place, and now waits for its turn."""
+        values = _attempt_values(job) | {"status": "queued", "started_at": None, "size": "large"}
+        with self._database.write() as connection:
+            if connection.execute(_update_if_current, values).rowcount:
+                self._notify_replicas(connection, "queued", job.id)
 
     def recover(self, restarted: bool = False) -> None:
         """Queue again the jobs whose server has died. If this server has just `restarted`, that includes its own."""
@@ -248,7 +276,7 @@ def _attempt_values(job: JobRecord) -> dict[str, object]:
 
 
 def _progress_values(progress: Progress) -> dict[str, object]:
-    return {"new_completed": progress.completed, "new_total": progress.total}
+    return {"new_completed": progress.completed, "new_total": progress.total, "seconds_left": progress.seconds_left}
 
 
 def _end_values(status: Status) -> dict[str, object]:

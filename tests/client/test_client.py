@@ -169,7 +169,7 @@ def test_interrupting_a_run_cancels_its_job(client, monkeypatch):
 def test_the_bar_is_drawn_when_asked_for_and_not_into_a_pipe(server, progress, capsys):
     with Client(server.url, progress=progress) as client:
         client.run(Performance(), "demo-linear", "demo-flats", target="rent")
-    assert ("parts" in capsys.readouterr().err) == bool(progress)
+    assert ("Explaining" in capsys.readouterr().err) == bool(progress)
 
 
 def test_a_refusal_is_the_library_s_own_error(client):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
+from explain.core.dimensions import Dimensions
 from explain.core.grids import MAX_GRID_SIZE, rare_levels_note, shared_grids
 from explain.core.method import FeatureMethod
 from explain.core.parts import Part, divide
@@ -63,6 +64,13 @@ class Ale(FeatureMethod[AleResult]):
         super().check(study)
         n_features = FEATURE_LIMIT.count(study, self.features)
         self.check_size(study, PREDICTIONS_PER_FEATURE * n_features, "n_rows or features")
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        n_rows = dimensions.rows_up_to(self.n_rows)
+        features = FEATURE_LIMIT.expected(dimensions, self.features)
+        # A row moves to both edges of its bin, but where values repeat it often lies on one.
+        per_row = 1 + sum(max(dimensions.n_distinct([feature], 3) - 1, 1) for feature in features)
+        return n_rows * per_row + FEATURE_LIMIT.n_screening_predictions(dimensions, self.features, n_rows)
 
     def stages(self, study: Study) -> Stages[AleResult]:
         features, left_out_notes = yield from choose_features(self, study, FEATURE_LIMIT)

@@ -1,11 +1,13 @@
 """`Challenger`, and its stages. Its options are in `options.py`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import ConfigDict
 
+from explain.core.forecast import Clock, Forecast, JobSize
 from explain.core.parts import Part, divide
 from explain.core.result import ModelResult
 from explain.core.stages import Stages, run_batches, run_both, run_part, run_parts
@@ -15,6 +17,7 @@ from explain.methods.challenger.candidates import DEFAULT_LEARNERS, Candidate
 from explain.methods.challenger.checks import check_request
 from explain.methods.challenger.comparison import Evaluation, compare
 from explain.methods.challenger.evaluation import ContenderSpec, SplitSpec, evaluate, refine_on_all_rows
+from explain.methods.challenger.forecast import MIN_TIMED_ROWS, timed_forecast, untimed_forecast
 from explain.methods.challenger.options import ChallengerOptions, Setup
 from explain.methods.challenger.preflight import DataSummary, summarize_data
 from explain.methods.challenger.result import ChallengerResult
@@ -75,6 +78,23 @@ class Challenger(ChallengerOptions):
         """The target's classes, without the dropped ones."""
         classes = read_target(study, self.task, self.drop_classes).classes
         return [classes] if classes else []
+
+    def job_size(self, study: Study) -> JobSize:
+        return "large"  # It fits many models, however few the rows.
+
+    def forecast(self, study: Study, clock: Clock) -> Stages[Forecast]:
+        setup = Setup.of(self, study)
+        n_splits = len(self.splits) if self.splits else setup.n_splits
+        n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
+        if n_rows < MIN_TIMED_ROWS:
+            forecast = untimed_forecast(n_splits)
+        else:
+            candidates = _candidates(setup)
+            contenders = [_black_box(setup, study, candidates), *candidates]
+            work = partial(timed_forecast, setup, contenders, n_rows, n_splits, clock)
+            forecast = yield from run_part(Part(_model_index(setup), work))
+        # No option makes fewer or smaller splits of those that the request gives.
+        return replace(forecast, reductions=[]) if self.splits else forecast
 
     def stages(self, study: Study) -> Stages[ChallengerResult]:
         # The description that an older release stored lacks the deviance, so the model itself is asked.
@@ -155,9 +175,9 @@ def _evaluate_all(
     refining_parts = {}
     for index, contender in enumerate(contenders):
         blocks = divide(len(splits), _cost_of_a_split(contender, summary), min_rows=1)
-        batches.append([Part(model, partial(evaluate, setup, contender, splits[block])) for block in blocks])
+        batches.append([Part(model, partial(evaluate, setup, contender, splits[block]), index) for block in blocks])
         if contender.candidate and contender.candidate.refine:
-            refining_parts[index] = Part(model, partial(refine_on_all_rows, setup, contender.candidate))
+            refining_parts[index] = Part(model, partial(refine_on_all_rows, setup, contender.candidate), index)
 
     answers, refined = yield from run_both(run_batches(batches), run_parts(list(refining_parts.values())))
     refined_by_index = dict(zip(refining_parts, refined, strict=True))

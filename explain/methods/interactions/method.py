@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from explain.core.correlation import correlation_notes
-from explain.core.h_statistic import ModelStatistics, h_statistics
+from explain.core.dimensions import Dimensions
+from explain.core.h_statistic import ModelStatistics, count_predictions, h_statistics
 from explain.core.method import FeatureMethod, RowLimit, no_details
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.scales import ScaleOption, scale_name, scaled_outputs
@@ -50,6 +51,7 @@ class Interactions(FeatureMethod[InteractionsResult]):
     scale: ScaleOption = "link"
 
     breaks_correlations = True
+    has_several_long_stages = True
 
     def check(self, study: Study) -> None:
         super().check(study)
@@ -58,6 +60,12 @@ class Interactions(FeatureMethod[InteractionsResult]):
         # Each row is predicted with the values of every other row.
         n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)
         self.check_size(study, n_rows * (n_features + n_pairs), "n_rows or n_top")
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        n_rows = dimensions.rows_up_to(self.n_rows)
+        features = USUAL_LIMIT.expected(dimensions, self.features)
+        n_screening = USUAL_LIMIT.n_screening_predictions(dimensions, self.features, n_rows)
+        return n_screening + count_predictions(dimensions, features, n_rows, self.n_top)
 
     def stages(self, study: Study) -> Stages[InteractionsResult]:
         on_link = self.scale == "link"

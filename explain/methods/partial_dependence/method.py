@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 from explain.core.by_case import by_case, by_output_and_case
 from explain.core.cases import MAX_CASES, Records, Rows, check_cases
 from explain.core.correlation import correlation_notes
+from explain.core.dimensions import Dimensions
 from explain.core.grid_method import FeatureAxis, GridMethod
 from explain.core.grids import MAX_GRID_SIZE, shared_grids
 from explain.core.plan import ModelPlan, common_notes
@@ -110,6 +111,14 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         n_per_curve = self._total_points(study) * sum(len(model.outputs) for model in study.models)
         n_fitting = MAX_AUTO_POINTS // n_per_curve - N_SUMMARY_CURVES
         return max(MIN_AUTO_N_ICE, min(n_fitting, USUAL_N_ICE))
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        n_rows = dimensions.rows_up_to(self.n_rows)
+        features = USUAL_LIMIT.expected(dimensions, self.features)
+        # One point may be the row's own value, which costs nothing.
+        per_row = 1 + sum(self._n_grid_points(feature, dimensions) - 1 for feature in features)
+        n_own_cases = len(self.records or self.ice_rows or [])
+        return (n_rows + n_own_cases) * per_row + USUAL_LIMIT.n_screening_predictions(dimensions, self.features, n_rows)
 
     def stages(self, study: Study) -> Stages[PartialDependenceResult]:
         features, left_out_notes = yield from choose_features(self, study, required=self.grid)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from explain.core.grids import GridsByFeature
-from explain.core.parts import Part, divide
+from explain.core.parts import Part, divide, size_class
 from explain.core.plan import ModelPlan
 from explain.core.stages import Stages, run_both, run_parts
 from explain.methods.partial_dependence.curves import (
@@ -52,7 +52,10 @@ def model_curves(
     grid_blocks: list[GridsByFeature] = []
     for block in division.feature_blocks:
         grid_blocks += _within_memory(dict(list(grids.items())[block]), n_curves)
-    whole_parts = [Part(plan.index, partial(whole_curves, block, whole_rows, ice, centered)) for block in grid_blocks]
+    whole_parts = [
+        Part(plan.index, partial(whole_curves, block, whole_rows, ice, centered), size_class(_n_points(block)))
+        for block in grid_blocks
+    ]
     sum_parts = [Part(plan.index, partial(sum_curves, grids, rows[block])) for block in division.summed_blocks]
 
     whole_answers, sum_answers = yield from run_both(run_parts(whole_parts), run_parts(sum_parts))
@@ -78,8 +81,12 @@ def _within_memory(grids: GridsByFeature, n_curves: int) -> Sequence[GridsByFeat
     return runs
 
 
+def _n_points(grids: GridsByFeature) -> int:
+    return sum(len(grid) for grid in grids.values())
+
+
 def _divide_work(grids: GridsByFeature, order: Ints, grid_cost: float) -> _Division:
-    row_cost = grid_cost * sum(len(grid) for grid in grids.values())
+    row_cost = grid_cost * _n_points(grids)
     blocks = divide(len(order), row_cost)
     block_size = blocks[0].stop
     all_features = [slice(None)]

@@ -7,9 +7,11 @@ from math import comb
 
 import numpy as np
 
-from explain.core.h_statistic import h_statistics
+from explain.core.dimensions import Dimensions
+from explain.core.h_statistic import count_predictions, h_statistics
 from explain.core.plan import ModelPlan
 from explain.core.sampling import generator
+from explain.core.screening import USUAL_LIMIT
 from explain.core.stages import Stages
 from explain.methods.partial_dependence_2d.result import FeaturePair
 
@@ -35,6 +37,15 @@ def default_pairs(plans: Sequence[ModelPlan[None]], features: list[str], seed: i
             # Dividing by the spread gives each model an equal say, whatever the units of its predictions.
             scores[first, second] += statistic.total_strength / (model.prediction_spread or 1)
     return sorted(scores, key=lambda pair: -scores[pair])[:N_DEFAULT_PAIRS]
+
+
+def count_search_predictions(dimensions: Dimensions, named: list[str] | None, n_rows: int) -> float:
+    """About how many predictions it takes of one model to find the default pairs among the named features."""
+    features = USUAL_LIMIT.expected(dimensions, named)
+    if comb(len(features), 2) <= N_DEFAULT_PAIRS:
+        return 0
+    n_screening = USUAL_LIMIT.n_screening_predictions(dimensions, named, n_rows)
+    return n_screening + count_predictions(dimensions, features, min(n_rows, N_SEARCH_ROWS), N_CANDIDATES)
 
 
 def takes_both(plan: ModelPlan[None], pair: FeaturePair) -> bool:

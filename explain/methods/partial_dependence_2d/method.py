@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations
+from math import prod
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from explain.core.correlation import correlation_notes
+from explain.core.dimensions import Dimensions
 from explain.core.grid_method import FeatureAxis, GridMethod
 from explain.core.grids import shared_grids
 from explain.core.method import no_details
@@ -17,7 +20,12 @@ from explain.core.screening import choose_features
 from explain.core.stages import Stages, run_batches, run_parts
 from explain.core.study import Study
 from explain.errors import InvalidRequest, LimitExceeded
-from explain.methods.partial_dependence_2d.default_pairs import N_DEFAULT_PAIRS, default_pairs, takes_both
+from explain.methods.partial_dependence_2d.default_pairs import (
+    N_DEFAULT_PAIRS,
+    count_search_predictions,
+    default_pairs,
+    takes_both,
+)
 from explain.methods.partial_dependence_2d.result import FeaturePair, ModelSurfaces, PartialDependence2DResult, Surface
 from explain.methods.partial_dependence_2d.surfaces import SurfaceSums, sum_surfaces
 from explain.values import Note
@@ -60,6 +68,8 @@ class PartialDependence2D(GridMethod[PartialDependence2DResult]):
     pairs: Annotated[list[tuple[ColumnName, ColumnName]], Field(min_length=1)] | None = None
     """The pairs of features to show; by default, the three pairs among `features` that interact most."""
 
+    has_several_long_stages = True
+
     def check(self, study: Study) -> None:
         super().check(study)
         self._check_pairs(study)
@@ -69,6 +79,19 @@ class PartialDependence2D(GridMethod[PartialDependence2DResult]):
         if size > MAX_RESULT_VALUES:
             message = f"The result would hold {size:,} numbers, and the limit is {MAX_RESULT_VALUES:,}."
             raise LimitExceeded(f"{message} Reduce grid_size or pairs.", "analysis.grid_size")
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        n_rows = dimensions.rows_up_to(self.n_rows)
+        taken = set(dimensions.features)
+        if self.pairs is None:
+            # Three features make as many pairs as are shown.
+            pairs = list(combinations(dimensions.features_among(self.features, N_DEFAULT_PAIRS), 2))
+            n_searching = count_search_predictions(dimensions, self.features, n_rows)
+        else:
+            pairs = [pair for pair in self.pairs if taken.issuperset(pair)]
+            n_searching = 0
+        n_cells = sum(prod(self._n_grid_points(feature, dimensions) for feature in pair) for pair in pairs)
+        return n_rows * n_cells + n_searching
 
     def stages(self, study: Study) -> Stages[PartialDependence2DResult]:
         plans = yield from self.plan_models(study, no_details)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from explain.core.parts import Part, divide
+from explain.core.parts import Part, divide, size_class
 from explain.core.sampling import Sample
 from explain.core.stages import Stages, run_batches, run_parts
 from explain.core.workspace import Workspace
@@ -46,7 +46,8 @@ def run_exact(plan: ImportancePlan, sample: Sample) -> Stages[list[list[LossIncr
     for batch in _batches_of_groups(costs, len(sample)):
         work = partial(exact_increase, groups[batch], plan.details.loss, sample)
         blocks = _blocks_of_receivers(costs[batch], len(sample))
-        batches.append([Part(plan.index, partial(work, block, baseline[block])) for block in blocks])
+        kind = size_class(sum(cost.usual for cost in costs[batch]) / len(blocks))
+        batches.append([Part(plan.index, partial(work, block, baseline[block]), kind) for block in blocks])
     return (yield from run_batches(batches))
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from explain.core.correlation import correlation_notes
+from explain.core.dimensions import Dimensions
+from explain.core.forecast import Options
 from explain.core.method import FeatureMethod
 from explain.core.parts import Part, check_hours
 from explain.core.plan import common_notes
@@ -96,6 +98,25 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
         self._check_loss(study)
         if self.n_repeats != "exact":
             self._check_shuffles(study, DEFAULT_SHUFFLES if self.n_repeats == "auto" else self.n_repeats)
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        n_rows = dimensions.rows_up_to(self.n_rows)
+        groups = [dimensions.features_among(group) for group in self._groups(dimensions.features).values()]
+
+        def count(n_donors: int) -> float:
+            """A row is predicted as it is, and with each distinct value of its donors that is not its own."""
+            return n_rows * (1 + sum(dimensions.n_distinct(group, n_donors + 1) - 1 for group in groups))
+
+        if self.n_repeats == "exact":
+            return count(n_rows)
+        return count(DEFAULT_SHUFFLES if self.n_repeats == "auto" else self.n_repeats)
+
+    def smaller_options(self, study: Study) -> list[Options]:
+        """With a count of shuffles, since `auto` may choose the dearer exact importance for few rows."""
+        fewer_rows = super().smaller_options(study)
+        if isinstance(self.n_repeats, int) and self.n_repeats <= DEFAULT_SHUFFLES:
+            return fewer_rows
+        return [{**options, "n_repeats": DEFAULT_SHUFFLES} for options in [{}, *fewer_rows]]
 
     def stages(self, study: Study) -> Stages[PermutationImportanceResult]:
         plans = yield from self.plan_models(study, self._prepare)

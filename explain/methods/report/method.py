@@ -1,10 +1,11 @@
 """The options of `Report`, and which methods it runs in which order."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
+from explain.core.dimensions import Dimensions
 from explain.core.method import FeatureMethod, Method, no_details
 from explain.core.plan import common_notes
 from explain.core.result import ModelResult, Result
@@ -24,8 +25,13 @@ from explain.plotting.view import heading_of, view_of
 from explain.values import Note
 from explain.wording import joined
 
+R = TypeVar("R", bound=Result)
+
 # Interactions cost the square of the rows. This many rank features and pairs well, and smooth a surface.
 N_FEW_ROWS = 200
+ROUGH_GRID_SIZE = 10
+SURFACE_GRID_SIZE = 15
+N_PAIRED_FEATURES = 4
 MAX_N_ICE = 40
 # A pair gets a picture if its stronger feature's interactions make up this share of the variance.
 NOTABLE_H2 = 0.01
@@ -57,10 +63,31 @@ class Report(FeatureMethod[ReportResult]):
     n_top: Annotated[int, Field(ge=1, le=12)] = 6
     """How many features, the most important, have their effects and interactions shown."""
 
+    has_several_long_stages = True
+
     def check(self, study: Study) -> None:
         super().check(study)
         if study.roles.target is not None:
             Performance().check(study)
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        top = dimensions.features_among(self.features, self.n_top)
+        on_all_rows: list[Method[Result]] = [SurrogateTree()]
+        on_few_rows: list[Method[Result]] = []
+        if dimensions.study.roles.target is None:
+            on_few_rows.append(PartialDependence(features=self.features, grid_size=ROUGH_GRID_SIZE))
+        else:
+            on_all_rows += [Performance(), PermutationImportance(features=self.features)]
+        if top:
+            on_all_rows.append(PartialDependence(features=top))
+            on_few_rows.append(Interactions(features=top, n_top=N_PAIRED_FEATURES))
+        # These two sections depend on what the others find.
+        if len(top) > 1 and dimensions.choice != "cheapest":
+            on_all_rows.append(Ale(features=top))
+            on_few_rows.append(PartialDependence2D(pairs=[(top[-2], top[-1])], grid_size=SURFACE_GRID_SIZE))
+        sections = [self._as_section(method, None) for method in on_all_rows]
+        sections += [self._as_section(method, N_FEW_ROWS) for method in on_few_rows]
+        return sum(section.n_predictions(dimensions) for section in sections)
 
     def stages(self, study: Study) -> Stages[ReportResult]:
         plans = yield from self.plan_models(study, no_details)
@@ -85,10 +112,13 @@ class Report(FeatureMethod[ReportResult]):
             sections=sections,
         )
 
-    def _section(self, method: Method[SectionResult], study: Study, max_rows: int | None = None) -> Stages[Outcomes]:
-        """Run one method with the report's seed, on the report's rows or at most `max_rows`."""
+    def _as_section(self, method: Method[R], max_rows: int | None) -> Method[R]:
+        """The method with the report's seed, on the report's rows or at most `max_rows`."""
         n_rows = min(filter(None, [self.n_rows, max_rows]), default=None)
-        method = method.model_copy(update={"seed": self.seed, "n_rows": n_rows})
+        return method.model_copy(update={"seed": self.seed, "n_rows": n_rows})
+
+    def _section(self, method: Method[SectionResult], study: Study, max_rows: int | None = None) -> Stages[Outcomes]:
+        method = self._as_section(method, max_rows)
 
         def checked_stages() -> Stages[SectionResult]:
             method.check(study)
@@ -116,7 +146,7 @@ class Report(FeatureMethod[ReportResult]):
 
     def _rank_by_effect(self, study: Study) -> Stages[list[str]]:
         """The features, starting with the one whose rough partial dependence moves most."""
-        rough = PartialDependence(features=self.features, n_ice=0, grid_size=10)
+        rough = PartialDependence(features=self.features, n_ice=0, grid_size=ROUGH_GRID_SIZE)
         outcomes = yield from self._section(rough, study, N_FEW_ROWS)
         curves = outcomes[PartialDependenceResult]
         if isinstance(curves, ExplainError):
@@ -133,11 +163,12 @@ class Report(FeatureMethod[ReportResult]):
         return outcomes
 
     def _interactions(self, study: Study, top: list[str]) -> Stages[Outcomes]:
-        outcomes = yield from self._section(Interactions(features=top, n_top=4), study, N_FEW_ROWS)
+        outcomes = yield from self._section(Interactions(features=top, n_top=N_PAIRED_FEATURES), study, N_FEW_ROWS)
         interactions = outcomes[InteractionsResult]
         pair = _notable_pair(interactions) if isinstance(interactions, InteractionsResult) else None
         if pair is not None:
-            outcomes |= yield from self._section(PartialDependence2D(pairs=[pair], grid_size=15), study, N_FEW_ROWS)
+            surface = PartialDependence2D(pairs=[pair], grid_size=SURFACE_GRID_SIZE)
+            outcomes |= yield from self._section(surface, study, N_FEW_ROWS)
         return outcomes
 
 

@@ -58,6 +58,17 @@ def choose_algorithm(engine: Engine, n_players: int, n_rounds: int) -> Algorithm
     # An engine's own algorithm explains margins, so it serves only where no link comes after those.
     if isinstance(engine, HasShapleyValues) and engine.link.name == "identity":
         return "structure"
+    return _choose_by_predicting(n_players, n_rounds)
+
+
+def count_predictions(n_players: int, n_rounds: int) -> int:
+    """For one case and one background row, where the engine has no algorithm of its own."""
+    if _choose_by_predicting(n_players, n_rounds) == "coalitions":
+        return count_exact_predictions(n_players)
+    return count_sampled_predictions(n_players, n_rounds)
+
+
+def _choose_by_predicting(n_players: int, n_rounds: int) -> Algorithm:
     if n_players <= FEW_PLAYERS:
         return "coalitions"
     if n_players > MAX_EXACT_PLAYERS:

@@ -9,7 +9,9 @@ from pydantic import ConfigDict, Field
 
 from explain.core.by_case import by_case, by_output_and_case
 from explain.core.cases import Records, Rows, check_cases
-from explain.core.method import FeatureMethod
+from explain.core.dimensions import Dimensions
+from explain.core.forecast import Options, round_numbers_below
+from explain.core.method import MIN_SUGGESTED_ROWS, FeatureMethod
 from explain.core.parts import Part, check_hours, divide
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.sampling import Sample
@@ -19,9 +21,10 @@ from explain.core.study import Study
 from explain.core.workspace import Workspace
 from explain.engines.offset import OFFSET
 from explain.errors import InvalidRequest, LimitExceeded
+from explain.methods.shap.algorithms import count_predictions
 from explain.methods.shap.attributions import Attributions, CaseCost, ShapSettings, attribute, estimate_case_cost
 from explain.methods.shap.background import background_notes, draw_background
-from explain.methods.shap.permutations import count_rounds
+from explain.methods.shap.permutations import PERMUTATIONS_PER_ROUND, count_rounds
 from explain.methods.shap.result import MeanAbsolute, ModelShap, ShapResult
 from explain.methods.shap.standard_errors import variance_from_cases
 from explain.models.binding.row_index import INDEX
@@ -96,6 +99,24 @@ class Shap(FeatureMethod[ShapResult]):
         if self.rows == []:
             raise InvalidRequest("rows is empty. Name some, or leave it out for a sample.", "analysis.rows")
         self._check_limits(study)
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        n_cases = len(self.records or self.rows or []) or dimensions.rows_up_to(self._resolve_n_rows(dimensions.study))
+        n_background = dimensions.rows_up_to(self.n_background)
+        per_pair = count_predictions(len(dimensions.features), count_rounds(self.n_permutations, n_background))
+        return n_cases * n_background * max(per_pair, 1)
+
+    def smaller_options(self, study: Study) -> list[Options]:
+        """Fewer cases, unless the request names them, and then a smaller background with fewer permutations."""
+        smaller: list[Options] = []
+        if not self.records and not self.rows:
+            n_cases = min(self._resolve_n_rows(study) or study.dataset.n_rows, study.dataset.n_rows)
+            smaller = [{"n_rows": n_rows} for n_rows in round_numbers_below(n_cases, 1)]
+        fewest_cases = smaller[-1] if smaller else {}
+        for n_background in round_numbers_below(self.n_background or study.dataset.n_rows, MIN_SUGGESTED_ROWS):
+            n_permutations = min(self.n_permutations, PERMUTATIONS_PER_ROUND * n_background)
+            smaller.append({**fewest_cases, "n_background": n_background, "n_permutations": n_permutations})
+        return smaller
 
     def stages(self, study: Study) -> Stages[ShapResult]:
         return self.model_copy(update={"n_rows": self._resolve_n_rows(study)})._explain(study)

@@ -9,7 +9,7 @@ from pydantic import Field
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
-from explain.resources import JobRequest, Page, Progress, Status
+from explain.resources import JobRequest, Page, Status
 from service.api.bodies import read_json
 from service.api.middleware import add_to_log
 from service.api.openapi import json_body, problem_responses, request_body
@@ -100,7 +100,7 @@ def _summary_members(job: JobRecord) -> bytes:
         {
             "id": job.id,
             "status": job.status,
-            "progress": Progress(completed=job.completed, total=job.total),
+            "progress": job.progress,
             "created_at": job.created_at,
             "started_at": job.started_at,
             "finished_at": job.finished_at,

@@ -110,7 +110,7 @@ def test_a_proxy_may_strip_the_prefix_or_pass_it_on(keyed_server):
 
 
 def test_children_get_no_settings_and_one_thread(keyed_server):
-    (child,) = keyed_server.children
+    child = keyed_server.children[0]
     assert not [name for name in child.environ() if name.startswith("EXPLAIN")]
     assert child.environ()["OMP_NUM_THREADS"] == "1"
 
