@@ -3,6 +3,8 @@
 sigmoid:      p = 1 / (1 + exp(a * score + b)), for each class
 isotonic:     p = a rising, piecewise linear function of the score, for each class
 temperature:  p = softmax(beta * scores), where probabilities are scored by their logarithms
+
+From scikit-learn 1.10, a classifier that has probabilities is scored by those, and for a sigmoid by their log-odds.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +14,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn.calibration
 
 from explain.engines.base import FLOAT32_TOLERANCE
 from explain.engines.ensemble.members import Member, MemberFactory, Method
@@ -28,13 +31,20 @@ MIN_ISOTONIC_SUM = 0.05
 
 
 def calibrated(fold: Any, inputs: Inputs, factory: MemberFactory) -> Member:
-    method: Method = "decision_function" if hasattr(fold.estimator, "decision_function") else "predict_proba"
+    method = _scoring_method(fold.estimator)
     member = factory.member(fold.estimator, method, inputs)
+    platt: Callable[..., Floats] = _platt
+    if method == "predict_proba" and _prefers_probabilities():
+        with factory.running():
+            precision = float(np.finfo(fold.estimator.predict_proba(inputs.copy()).dtype).eps)
+        if fold.method == "temperature":
+            return _clipped_with_temperature(member, float(fold.calibrators[0].beta_), precision)
+        platt = partial(_platt_of_log_odds, precision=precision, tolerance=member.engine.tolerance)
     if fold.method == "temperature":
         return _with_temperature(member, method, float(fold.calibrators[0].beta_))
     curves: list[Curve]
     if fold.method == "sigmoid":
-        curves = [partial(_platt, slope=float(each.a_), intercept=float(each.b_)) for each in fold.calibrators]
+        curves = [partial(platt, slope=float(each.a_), intercept=float(each.b_)) for each in fold.calibrators]
         min_sum = 0.0
     else:
         if any(each.X_thresholds_.dtype == np.float32 for each in fold.calibrators):
@@ -48,6 +58,16 @@ def calibrated(fold: Any, inputs: Inputs, factory: MemberFactory) -> Member:
     return member.then(
         partial(_by_class, curves=curves, positions=positions, n_classes=len(fold.classes), min_sum=min_sum)
     )
+
+
+def _prefers_probabilities() -> bool:
+    return hasattr(sklearn.calibration, "_ensure_logits")
+
+
+def _scoring_method(classifier: Any) -> Method:
+    if _prefers_probabilities():
+        return "predict_proba" if hasattr(classifier, "predict_proba") else "decision_function"
+    return "decision_function" if hasattr(classifier, "decision_function") else "predict_proba"
 
 
 def as_shares(probabilities: Floats, min_sum: float = 0.0) -> Floats:
@@ -67,6 +87,16 @@ def _by_class(
 
 def _platt(scores: Floats, slope: float, intercept: float) -> Floats:
     return sigmoid(scores * -slope - intercept)
+
+
+def _platt_of_log_odds(found: Floats, slope: float, intercept: float, precision: float, tolerance: float) -> Floats:
+    """From probabilities that the model holds to this `precision`. NaN where their last digit would show."""
+    clipped = found.clip(precision, 1 - precision)
+    probabilities = _platt(np.log(clipped / (1 - clipped)), slope, intercept)
+    errors = abs(slope) * probabilities * (1 - probabilities) * precision / (1 - clipped)
+    is_surely_clipped = found > 1 - precision / 4
+    probabilities[(errors > tolerance / 2) & ~is_surely_clipped] = np.nan
+    return probabilities
 
 
 def _isotonic_curve(calibrator: Any, member: Member) -> Curve:
@@ -110,3 +140,11 @@ def _with_temperature(member: Member, method: Method, beta: float) -> Member:
         return probabilities
 
     return member.then(scaled)
+
+
+def _clipped_with_temperature(member: Member, beta: float, precision: float) -> Member:
+    """From scikit-learn 1.10, which clips probabilities in place of adding to them."""
+    if member.n_outputs > 1:
+        return member.then(lambda found: softmax(beta * np.log(found.clip(precision, 1 - precision))))
+    tolerance = member.engine.tolerance
+    return member.then(lambda found: _platt_of_log_odds(found, -beta, 0.0, precision, tolerance))
