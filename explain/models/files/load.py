@@ -67,6 +67,8 @@ def _why_unreadable(opening: bytes) -> str:
         return f"This is compressed. Unless joblib wrote it, unpack it first. If joblib did, it is a pickle. {_CONVERT}"
     formats = " or ".join(native.description for native in NATIVE_FORMATS)
     how_to_save = " ".join(native.how_to_save for native in NATIVE_FORMATS)
+    if opening.lstrip().startswith((b"{", b"[")):
+        return f"This is JSON, but not a model file, or else it is cut off or damaged. {how_to_save}"
     return (
         f"This is not a skops file, {formats}. Save a scikit-learn model with `skops.io.dump`. {how_to_save} "
         "For a pickle, run `explain convert model.pkl model.skops`."

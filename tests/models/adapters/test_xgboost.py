@@ -56,12 +56,6 @@ def test_levels_that_an_older_xgboost_garbled_are_never_used(load):
         load(json.dumps(document | {"version": [3, 2, 0]}).encode())
 
 
-@pytest.mark.parametrize(("name", "version"), [("xgboost json", [9, 0, 0]), ("xgboost dart", [3, 9, 0])])
-def test_a_file_from_an_xgboost_that_this_one_may_misread_is_refused(load, name, version):
-    with pytest.raises(UnusableModel, match=f"XGBoost {version[0]}.{version[1]}, and this is {xgb.__version__}"):
-        load(edited_json(name, lambda document: document.update(version=version)))
-
-
 def test_a_bare_xgboost_booster_keeps_the_rounds_after_its_best_one(load):
     estimator, table, target = entry("xgboost stopped early").build()
     rows, booster = table.drop(columns=target), estimator.get_booster()

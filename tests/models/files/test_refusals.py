@@ -57,7 +57,8 @@ def test_a_joblib_file_is_called_a_pickle(load, compress):
     [
         (b"", "is empty"),
         (b"a,b\n1,2\n", "not a skops file"),
-        (b'{"a": 1}', "not an XGBoost model"),
+        (b'{"a": 1}', "JSON, but not a model file"),
+        (b'{"learner": {}}', "not an XGBoost model"),
         (zipped({"model.skops": b""}), "unzipped"),
         (zipped({"schema.json": b"{}"}, ZIP_LZMA), "ZIP_DEFLATED"),
         (zipped({"schema.json": b"[]"}), "damaged"),

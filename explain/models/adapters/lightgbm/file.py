@@ -4,6 +4,7 @@ A file has a header, a block of `key=value` lines for each tree, the training pa
 """
 
 import re
+from contextlib import suppress
 from types import ModuleType
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from explain.models.adapters.booster import EXTRA
 from explain.models.adapters.damage import require
 from explain.models.adapters.index_checks import all_below, check_splits
+from explain.models.adapters.later_releases import require_known
 from explain.models.adapters.origin import import_library
 from explain.values import Ints
 
@@ -20,6 +22,23 @@ Fields = dict[str, str]
 ON_SET = 0b1
 
 _FIELDS_BY_SPLIT = ("left_child", "right_child", "split_feature", "threshold", "decision_type")
+# A file does not say which release saved it. These are the contents that LightGBM 4 writes, by kind.
+_KNOWN_CONTENTS = {
+    "field": (
+        "tree version num_class num_tree_per_iteration label_index max_feature_idx objective average_output "
+        "feature_names monotone_constraints feature_infos Tree num_leaves num_cat split_feature split_gain threshold "
+        "decision_type left_child right_child leaf_value leaf_weight leaf_count internal_value internal_weight "
+        "internal_count cat_boundaries cat_threshold is_linear leaf_const num_features leaf_features leaf_coeff "
+        "shrinkage"
+    ),
+    "objective": (
+        "regression regression_l1 huber fair poisson quantile mape gamma tweedie binary multiclass multiclassova "
+        "cross_entropy cross_entropy_lambda lambdarank rank_xendcg custom"
+    ),
+    "setting of its objective": "sigmoid num_class sqrt",
+}
+# The bits of `decision_type` that have a meaning.
+_DECISION_TYPES = 0b1111
 _CATEGORIES_LINE = re.compile(r"\s*(pandas_categorical:(null|\[.*\])\s*)?")
 _PARAMETER_LINE = re.compile(r"\[\w+: .*\]")
 _LINE_WITHOUT_VALUE = re.compile(r"\n[^=\n]+\n")
@@ -63,7 +82,30 @@ def checked_text(text: str) -> str:
     )
     for tree in trees:
         _check_tree(tree, n_features)
+    _require_known_contents(text)
     return text
+
+
+def _require_known_contents(text: str) -> None:
+    """LightGBM skips what it does not know. So anything new must still be there once LightGBM has saved it again."""
+    lightgbm = import_lightgbm()
+    for kind, names in _contents(text).items():
+        unknown = names - set(_KNOWN_CONTENTS[kind].split())
+        if unknown:
+            with suppress(lightgbm.basic.LightGBMError):
+                unknown -= _contents(lightgbm.Booster(model_str=text).model_to_string())[kind]
+        require_known(kind, unknown, lightgbm)
+
+
+def _contents(text: str) -> dict[str, set[str]]:
+    body, _, _ = text.partition("\nend of trees\n")
+    header, _, _ = body.partition("\nTree=")
+    objective, *settings = parse_fields(header).get("objective", "custom").split()
+    return {
+        "field": {line.partition("=")[0] for line in body.split("\n") if line},
+        "objective": {objective},
+        "setting of its objective": {setting.partition(":")[0] for setting in settings},
+    }
 
 
 def _check_ending(after_trees: str) -> None:
@@ -96,8 +138,10 @@ def _check_tree(tree: Fields, n_features: int) -> None:
     require(children.max() < n_splits, "a tree has a node index out of range")
     check_splits(n_splits + n_leaves, node_positions(children, n_splits), _integers(tree, "split_feature"), n_features)
 
+    decisions = _integers(tree, "decision_type")
+    require_known("type of split", [str(kind) for kind in decisions[decisions > _DECISION_TYPES]], import_lightgbm())
     # The threshold of a split on a set is the position of that set.
-    is_categorical = (_integers(tree, "decision_type") & ON_SET) != 0
+    is_categorical = (decisions & ON_SET) != 0
     set_positions = np.array(tree["threshold"].split(), dtype=float)[is_categorical]
     if len(set_positions):
         n_sets = int(tree["num_cat"])

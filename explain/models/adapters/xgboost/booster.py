@@ -7,9 +7,10 @@ import numpy as np
 
 from explain.models.adapters.base import Inputs, NativeFormat
 from explain.models.adapters.booster import BoosterAdapter, BoosterFile, hinted_levels, several_targets
+from explain.models.adapters.json_files import first_key
 from explain.models.adapters.origin import package_of
 from explain.models.adapters.xgboost import missing, objectives
-from explain.models.adapters.xgboost.file import checked_document, import_xgboost, inner_model, n_outputs
+from explain.models.adapters.xgboost.file import checked_file, import_xgboost, inner_model, n_outputs
 from explain.models.adapters.xgboost.levels import levels_of_file
 from explain.models.adapters.xgboost.trees import XGBoostEncoding, offset_rule, read_trees
 from explain.models.hints import ModelHints, hinted_features
@@ -57,7 +58,7 @@ class XGBoostBoosterAdapter(BoosterAdapter):
 
 
 def read_booster(data: bytes, hints: ModelHints) -> XGBoostBoosterAdapter:
-    document = checked_document(data)
+    document, data = checked_file(data)
     learner = document["learner"]
     n_targets = int(learner["learner_model_param"].get("num_target", 1))
     if n_targets > 1:
@@ -103,7 +104,7 @@ def _write_bare_booster(booster: Any) -> bytes:
 NATIVE_FORMAT = NativeFormat(
     description="a native XGBoost file (JSON or UBJ)",
     how_to_save="Save an XGBoost model with `save_model`, to a name that ends in .json or .ubj.",
-    matches_file=lambda opening: opening.lstrip().startswith(b"{"),
+    matches_file=lambda opening: first_key(opening) in ("learner", "version", "Config"),
     matches_model=lambda model: type(model).__name__ == "Booster" and package_of(model) == "xgboost",
     read=read_booster,
     write=_write_bare_booster,

@@ -12,9 +12,9 @@ from explain.errors import UnusableModel
 from explain.models.adapters.base import Inputs, ModelAdapter
 from explain.models.adapters.booster import levels_or_numbers, with_estimator_settings
 from explain.models.adapters.estimator import EstimatorAdapter
-from explain.models.adapters.xgboost import levels, missing, objectives, refit
+from explain.models.adapters.xgboost import levels, missing, objectives, refit, releases
 from explain.models.adapters.xgboost.booster import NATIVE_FORMAT, read_booster, write_booster
-from explain.models.adapters.xgboost.file import Document, checked_document, import_xgboost
+from explain.models.adapters.xgboost.file import Document, checked_file, import_xgboost, running_release
 from explain.models.adapters.xgboost.trees import XGBoostEncoding, offset_rule, read_trees
 from explain.models.binding.expectations import CategoryDtypes, DistinctValues, Expectation
 from explain.models.hints import NAN, ModelHints
@@ -44,12 +44,15 @@ class XGBoostAdapter(EstimatorAdapter):
         return config
 
     def _gives_scores(self) -> bool:
-        # With this objective, `predict_proba` gives raw scores.
-        return self.model.objective == "binary:logitraw" or super()._gives_scores()
+        is_raw = self.model.objective == "binary:logitraw"
+        return (is_raw and running_release() < releases.FIRST_WITH_LOGITRAW_PROBABILITIES) or super()._gives_scores()
 
     @property
     def link(self) -> LinkName:
-        return objectives.link_name(self._config["objective"]["name"])
+        objective = self._config["objective"]["name"]
+        if objective == "binary:logitraw" and self.scale == "probability":
+            return "logit"
+        return objectives.link_name(objective)
 
     @property
     def deviance_power(self) -> float | None:
@@ -164,7 +167,9 @@ class XGBoostAdapter(EstimatorAdapter):
     def check_saved_state(cls, class_name: str, read_state: Callable[[], dict[str, Any]]) -> None:
         if class_name == "Booster":
             state = read_state()
-            import_xgboost()
-            document = checked_document(bytes(memoryview(state["handle"])))
+            xgboost = import_xgboost()
+            document, data = checked_file(bytes(memoryview(state["handle"])))
+            releases.require_same_probabilities(document, running_release(), xgboost)
+            state["handle"] = bytearray(data)
             # This must be found now, since a loaded Booster forgets which release saved it.
             state["lost_levels"] = levels.features_with_lost_levels(document)

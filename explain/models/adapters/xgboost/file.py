@@ -3,7 +3,7 @@
 import json
 import re
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from explain.models.adapters.booster import EXTRA
 from explain.models.adapters.damage import require
 from explain.models.adapters.index_checks import all_below, check_splits
 from explain.models.adapters.origin import import_library
-from explain.models.adapters.xgboost import ubjson
+from explain.models.adapters.xgboost import releases, ubjson
 
 # A parsed file, or any object within it.
 Document = dict[str, Any]
 
-# Files up to this release are known to predict the same under 3.2, apart from DART models.
-_NEWEST_COMPARED_RELEASE = [3, 4]
 _NO_CHILD = -1
 # The top bit of a parent's index says on which side the child is.
 _PARENT_INDEX_BITS = 2**31 - 1
@@ -49,27 +47,41 @@ def n_outputs(learner: Document) -> int:
     return max(int(shape["num_class"]), int(shape.get("num_target", 1)))
 
 
-def checked_document(data: bytes) -> Document:
+class CheckedFile(NamedTuple):
+    document: Document
+    data: bytes
+    """What to give the installed XGBoost."""
+
+
+def checked_file(data: bytes) -> CheckedFile:
     """Parse a native file, or the state of a pickled Booster, and check its trees."""
-    document: Document = json.loads(data) if _JSON_OPENING.match(data) else ubjson.loads(data)
-    if "Config" in document:  # A pickled Booster holds its settings beside its model.
-        document = document["Model"]
+    is_text = _JSON_OPENING.match(data)
+    whole: Document = json.loads(data) if is_text else ubjson.loads(data)
+    # A pickled Booster holds its settings beside its model.
+    document = whole["Model"] if "Config" in whole else whole
     learner = document.get("learner", {})
     if "gradient_booster" not in learner or "attributes" not in learner:
         raise UnusableModel(
             "This is JSON, but not an XGBoost model. Save a booster with `save_model`: "
             "what `dump_model` and `save_config` write cannot be loaded again."
         )
+    if [int(number) for number in document["version"][:2]] > running_release():
+        releases.require_known_contents(document, running_release(), import_xgboost())
+        releases.restore_layout(document, running_release(), import_xgboost())
+        data = json.dumps(whole, ensure_ascii=False).encode() if is_text else ubjson.dumps(whole)
+    _check_model(learner)
+    return CheckedFile(document, data)
+
+
+def _check_model(learner: Document) -> None:
     model = inner_model(learner)
     n_features = int(learner["learner_model_param"]["num_feature"])
     n_margins = n_outputs(learner)
     dart_weights = model.get("weight_drop", learner["gradient_booster"].get("weight_drop", []))
-    saved_release = [int(number) for number in document["version"][:2]]
-    _check_release(saved_release, is_dart=len(dart_weights) > 0)
 
     if "trees" not in model:
         require(len(model["weights"]) == (n_features + 1) * n_margins, "it has the wrong number of weights")
-        return document
+        return
     n_trees = len(model["trees"])
     round_starts = model.get("iteration_indptr", [])
     require(
@@ -83,17 +95,6 @@ def checked_document(data: bytes) -> Document:
     )
     for tree in model["trees"]:
         _check_tree(tree, n_features, n_margins)
-    return document
-
-
-def _check_release(saved: list[int], is_dart: bool) -> None:
-    """XGBoost skips what it does not know in a later release's file. DART's weights moved in 3.3, and again in 3.4."""
-    if saved > running_release() and (is_dart or saved > _NEWEST_COMPARED_RELEASE):
-        running = import_xgboost().__version__
-        raise UnusableModel(
-            f"The model was saved by XGBoost {saved[0]}.{saved[1]}, and this is {running}, under which it could "
-            f"predict something else. Upgrade XGBoost here, or fit the model under {running}."
-        )
 
 
 def _check_tree(tree: Document, n_features: int, n_margins: int) -> None:
@@ -106,7 +107,7 @@ def _check_tree(tree: Document, n_features: int, n_margins: int) -> None:
     right = np.asarray(tree["right_children"])
     is_split = left != _NO_CHILD
     check_splits(n_nodes, [left[is_split], right[is_split]], np.asarray(tree["split_indices"])[is_split], n_features)
-    parents = np.asarray(tree["parents"][1:]) & _PARENT_INDEX_BITS
+    parents = np.asarray(tree["parents"][1:], np.int64) & _PARENT_INDEX_BITS
     require(all_below(parents, n_nodes), "a tree has a node index out of range")
     if "leaf_weights" in tree:
         # A leaf of several values stores their position in place of its right child.

@@ -84,7 +84,7 @@ def _categorical_positions(feature_types: list[str]) -> list[int]:
 
 
 def _decode(encoding: Document, has_whole_text: bool) -> list[Label]:
-    values = np.asarray(encoding["values"])
+    values = np.asarray(encoding["utf8_bytes" if "utf8_bytes" in encoding else "values"])  # 3.5 renamed it.
     if "offsets" not in encoding:  # The levels are numbers.
         return list(values.astype(_UNSIGNED_TYPES.get(encoding.get("type", 0), values.dtype)).tolist())
     text = values.astype(np.uint8).tobytes()

@@ -1,5 +1,6 @@
 """The settings with which a copy of an XGBoost estimator is fitted as its original was."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ def keep_training(copy: Any, fitted: Any) -> None:
     if any(getattr(callback, "learning_rates", True) is None for callback in fitted.callbacks or []):
         raise CannotRefit("its file does not keep its schedule of learning rates")
     copy.set_params(missing=fitted.missing)  # A hint may have supplied it.
+    if json.loads(fitted.get_booster().save_config())["learner"]["gradient_booster"]["name"] == "dart":
+        copy.set_params(booster="dart")  # From 3.3, `rate_drop` alone makes a DART model.
     if hasattr(fitted, "best_iteration"):
         # There are no validation rows to stop on, so it runs as many rounds as the original did.
         stopper = import_xgboost().callback.EarlyStopping
@@ -43,7 +46,8 @@ def _require_own_rounds(fitted: Any) -> None:
     was_loaded = isinstance(fitted.base_score, list) and fitted.booster is not None
     if was_loaded and fitted.n_estimators is None:
         raise CannotRefit("it was loaded with `load_model`, from a file that does not keep the settings of training")
-    histories = [history for metrics in getattr(fitted, "evals_result_", {}).values() for history in metrics.values()]
+    evaluations = getattr(fitted, "evals_result_", None) or {}
+    histories = [history for metrics in evaluations.values() for history in metrics.values()]
     most_rounds = len(histories[0]) if histories else fitted.get_num_boosting_rounds()
     if fitted.get_booster().num_boosted_rounds() > most_rounds:
         raise CannotRefit(CONTINUED_TRAINING)

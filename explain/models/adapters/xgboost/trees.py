@@ -141,6 +141,8 @@ def _link(objective: str, scale: Scale) -> Link:
         return links.LOGIT if is_classifier else links.SHARE
     if scale == "score":
         return links.BINARY_SCORE
+    if objective == "binary:logitraw" and is_classifier:
+        return links.LOGIT
     if objective == "binary:hinge":
         link = HINGE
     elif objective in objectives.EXPONENTIAL:

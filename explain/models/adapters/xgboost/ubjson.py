@@ -1,4 +1,4 @@
-"""A reader of the part of Universal Binary JSON (UBJ) that XGBoost writes.
+"""A reader and a writer of the part of Universal Binary JSON (UBJ) that XGBoost writes.
 
 XGBoost's own reader runs past the end of a file that is cut off.
 """
@@ -19,12 +19,34 @@ _NUMBER_TYPES: dict[bytes, np.dtype[Any]] = {
     b"d": np.dtype(">f4"),
     b"D": np.dtype(">f8"),
 }
+_MARKERS = {dtype: marker for marker, dtype in _NUMBER_TYPES.items() if marker != b"C"}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
 def loads(data: bytes) -> Any:
     """Like `json.loads`, but typed arrays become NumPy arrays. Raises ValueError or KeyError on malformed data."""
     return _Reader(data).value()
+
+
+def dumps(value: Any) -> bytes:
+    """The reverse of `loads`."""
+    if isinstance(value, dict):
+        return b"{" + b"".join(_counted(key.encode()) + dumps(member) for key, member in value.items()) + b"}"
+    if isinstance(value, np.ndarray):
+        return b"[$" + _MARKERS[value.dtype] + b"#" + dumps(len(value)) + value.tobytes()
+    if isinstance(value, list):
+        return b"[#" + dumps(len(value)) + b"".join(map(dumps, value))
+    if isinstance(value, str):
+        return b"S" + _counted(value.encode())
+    for marker, constant in _CONSTANTS.items():
+        if value is constant:
+            return marker
+    marker = b"L" if isinstance(value, int) else b"d"
+    return marker + np.array(value, _NUMBER_TYPES[marker]).tobytes()
+
+
+def _counted(text: bytes) -> bytes:
+    return dumps(len(text)) + text
 
 
 class _Reader:
