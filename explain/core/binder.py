@@ -70,6 +70,7 @@ class Binder:
     def _checked(self, reserved: Collection[str], is_used: Bools) -> _Checked:
         from explain.models.checks.missing_marker import check_missing_marker
         from explain.models.checks.original import check_against_original
+        from explain.models.checks.own_answers import require_recorded_answers
 
         columns = tuple(feature_columns(self.model.info, self._table.info, reserved))
         if columns not in self._by_columns:
@@ -82,5 +83,7 @@ class Binder:
                 # The model may refuse only rows that are not used. This check suits no other caller, so is not kept.
                 return _Checked(binding, check_against_original(self.model, binding, self._user_frame, is_used))
             check_missing_marker(self.model, binding, rows, is_used)
+            if self._user_frame is None:
+                require_recorded_answers(self.model, binding.frame(rows))
             self._by_columns[columns] = _Checked(binding, rows)
         return self._by_columns[columns]

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from explain.values import Value
 
 Task = Literal["regression", "binary", "multiclass"]
@@ -44,6 +46,8 @@ class ModelInfo(Value):
     """Where it is called, if it is served elsewhere."""
     versions: dict[str, str]
     """The releases of the libraries that it runs on."""
+    own_modules: list[str] = Field(default_factory=list)
+    """The modules from `EXPLAIN_TRUSTED_MODULES` whose classes or functions its file names."""
     hash: str
 
     @property

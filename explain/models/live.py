@@ -68,10 +68,16 @@ def adapt(model: Any, **hints: Any) -> Model | HintedCode:
     return as_model(HintedCode(model, checked_hints), None)
 
 
-def as_model(given: Any, features: pd.DataFrame | None, target: pd.Series | None = None, original: Any = None) -> Model:
+def as_model(
+    given: Any,
+    features: pd.DataFrame | None,
+    target: pd.Series | None = None,
+    original: Any = None,
+    hash: str | None = None,
+) -> Model:
     """`features` holds the user's columns that have no role. They and the target serve to try the user's own code.
 
-    `original` is the frame as the user gave it, in any library.
+    `original` is the frame as the user gave it, in any library. `hash` is that of the model's file, if it has one.
     """
     if isinstance(given, Model):
         return given
@@ -80,7 +86,7 @@ def as_model(given: Any, features: pd.DataFrame | None, target: pd.Series | None
     if target is not None:
         adapter_for(model).require_target(target)
     if features is None:
-        return Model.of(model, hints=hints)
+        return Model.of(model, hash, hints=hints)
     is_own = ends_in_own_code(model)
     # An adapter that stands in its model's place prepares the rows itself.
     if is_own or (has_user_code(model) and adapter_for(model).has_sklearn_interface):
@@ -88,7 +94,7 @@ def as_model(given: Any, features: pd.DataFrame | None, target: pd.Series | None
         model, features = given_user_frames(model, features, original)
     if is_own:
         model = tried_model(model, features, hints, target)
-    return Model.of(model, sample=features, hints=hints)
+    return Model.of(model, hash, features, hints)
 
 
 def _unpacked(model: Any, hints: ModelHints, sample: pd.DataFrame | None) -> tuple[Any, ModelHints]:

@@ -23,7 +23,7 @@ from explain.tables.read import read_table
 from explain.tables.reading import Reading
 from explain.tables.table import Table
 from service.cli import outputs
-from service.cli.common import add_data_dir, rerun_with_runtime, runtimes_of
+from service.cli.common import add_data_dir, add_trusted_modules, rerun_with_runtime, runtimes_of, trust_modules
 from service.cli.flags import Flags
 
 FILES_HELP = "skops or native booster files (see docs/models.md); then a CSV, Parquet, xlsx, ARFF or JSON file"
@@ -57,6 +57,7 @@ class MethodCommand:
         reading = self._reading_flags.read(options)
         hints = self._hint_flags.read(options)
         self._check(options)
+        trust_modules(options)
         *model_paths, data_path = options.files
 
         releases = _saved_releases(model_paths)
@@ -100,6 +101,7 @@ class MethodCommand:
         )
         parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
         add_data_dir(parser)
+        add_trusted_modules(parser)
         for flags in self._all_flags:
             flags.add_to(parser)
         return parser

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from service.cli.common import Commands, add_command, add_data_dir, settings_of
+from service.cli.common import Commands, add_command, add_data_dir, add_trusted_modules, settings_of, trust_modules
 from service.errors import cluster_extra
 
 
@@ -15,6 +15,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--cluster-url", metavar="URL", help="the scheduler, such as tls://host:8786")
     _add_cluster_flags(parser, host=None, port=0)
     add_data_dir(parser)
+    add_trusted_modules(parser)
     parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one for each core)")
 
     parser = add_command(commands, "certificates", certificates)
@@ -46,6 +47,7 @@ def worker(options: Namespace) -> None:
     with cluster_extra("A worker"):
         from service.cluster.worker import run_worker
 
+    trust_modules(options)
     run_worker(settings_of(options), options.cluster_host, options.cluster_port)
 
 

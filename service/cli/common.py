@@ -31,6 +31,20 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="the service's files (default: explain-data)")
 
 
+def add_trusted_modules(parser: argparse.ArgumentParser) -> None:
+    help = "your installed packages, whose classes and functions a model file may name"
+    parser.add_argument("--trusted-modules", metavar="PACKAGE,...", help=help)
+
+
+def trust_modules(options: argparse.Namespace) -> None:
+    """Put the flag in the environment, where this process and its children read it, and check the setting."""
+    from explain.models.files import trust
+
+    if options.trusted_modules is not None:
+        os.environ[trust.VARIABLE] = options.trusted_modules
+    trust.require_installed()
+
+
 def settings_of(options: argparse.Namespace) -> "Settings":
     """The settings from the flags that were given and, for the rest, from the EXPLAIN_ variables."""
     from pydantic import ValidationError

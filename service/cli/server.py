@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from service.cli.common import Commands, add_command, add_data_dir, settings_of
+from service.cli.common import Commands, add_command, add_data_dir, add_trusted_modules, settings_of, trust_modules
 
 
 def add_commands(commands: Commands) -> None:
@@ -12,6 +12,7 @@ def add_commands(commands: Commands) -> None:
     add_data_dir(parser)
     parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one for each core)")
     parser.add_argument("--root-path", metavar="PREFIX", help="the path under which a proxy offers the service")
+    add_trusted_modules(parser)
     parser.add_argument("--demo", action="store_true", default=None, help="store example models and a dataset")
 
     parser = add_command(commands, "key", print_key)
@@ -24,6 +25,7 @@ def serve(options: Namespace) -> None:
     Every setting is also an environment variable, such as EXPLAIN_DATA_DIR.
     """
     settings = settings_of(options)
+    trust_modules(options)
 
     from service.api import server
 

@@ -29,6 +29,7 @@ INHERITED_VARIABLES = [
     "NUMBA_CPU_NAME",
     "NUMBA_CPU_FEATURES",
     "EXPLAIN_COMMON_KERNELS",
+    "EXPLAIN_TRUSTED_MODULES",
     "XDG_CACHE_HOME",
     "SSL_CERT_FILE",  # this and the next name the authorities of models behind URLs
     "SSL_CERT_DIR",

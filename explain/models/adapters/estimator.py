@@ -195,8 +195,10 @@ def _lists_something(setting: object) -> bool:
 def real_names(names: Iterable[object] | None) -> list[str] | None:
     """Feature names as text. None if there are none, or only those that LightGBM makes up for a bare array.
 
-    This applies to any model, since ensembles copy the names of their members.
+    This applies to any model, since ensembles copy the names of their members, and pipelines those of their first step.
     """
+    if isinstance(names, list) and names == list(range(len(names))):  # The labels that pandas gives an array's columns.
+        return None
     texts = [] if names is None else [str(name) for name in names]
     if all(text == f"Column_{position}" for position, text in enumerate(texts)):
         return None

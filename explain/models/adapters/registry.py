@@ -10,6 +10,7 @@ from explain.errors import UnusableModel
 from explain.models.adapters.base import ModelAdapter, NativeFormat
 from explain.models.adapters.catboost import CatBoostAdapter
 from explain.models.adapters.estimator import EstimatorAdapter
+from explain.models.adapters.imblearn import ImblearnAdapter
 from explain.models.adapters.interpret import EbmAdapter
 from explain.models.adapters.lightgbm.estimator import LightGBMAdapter
 from explain.models.adapters.mlflow import MlflowAdapter
@@ -19,6 +20,7 @@ from explain.models.adapters.remote.adapter import RemoteAdapter
 from explain.models.adapters.remote.description import RemoteModel
 from explain.models.adapters.sklearn.estimator import SklearnAdapter
 from explain.models.adapters.statsmodels.results import StatsmodelsAdapter
+from explain.models.adapters.third_party.lookup import STEP_ADAPTERS
 from explain.models.adapters.whitebox import WhiteBoxAdapter
 from explain.models.adapters.xgboost.estimator import XGBoostAdapter
 from explain.models.hints import NO_HINTS, ModelHints
@@ -31,6 +33,8 @@ ADAPTERS: tuple[type[ModelAdapter], ...] = (
     XGBoostAdapter,
     LightGBMAdapter,
     CatBoostAdapter,
+    ImblearnAdapter,
+    *STEP_ADAPTERS,
     EbmAdapter,
     OptBinningAdapter,
     StatsmodelsAdapter,

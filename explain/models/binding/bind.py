@@ -143,6 +143,9 @@ def _bind_column(table: Table, name: str, expected: Expectation) -> BoundColumn:
         return LevelColumn(name, typed, table.written(name), expected)
     if "text" in expected.uses:
         return TextColumn(name, _as_written(table, name).astype("str").fillna(""), missing_value="")
+    written = table.written(name) if expected.holds_text and "number" not in expected.uses else None
+    if written is not None:
+        return TextColumn(name, written.astype("str").where(typed.notna()))
     times = time_column(name, typed)
     if times is not None:
         return times

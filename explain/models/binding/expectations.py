@@ -26,6 +26,12 @@ class Expectation:
     """Empty if the column is dropped."""
     levels: dict[Any, None] = field(default_factory=dict)
     """The values that its readers know, as an ordered set. Empty if they take codes as they come."""
+    has_unlisted_levels: bool = False
+    """Whether training held further levels, which a reader merges and does not list."""
+    added_levels: list[Any] = field(default_factory=list)
+    """The levels that a step adds to a categorical, which must not have them yet."""
+    holds_text: bool = False
+    """Whether a reader depends on how its text is spelt, so that a file's `007` must not become a number."""
     categories: pd.CategoricalDtype | None = None
     """The categorical dtype that it must have, if any."""
     missing_markers: list[Any] = field(default_factory=list)
@@ -58,6 +64,9 @@ class Expectation:
         """Add what a further reader of the column expects."""
         self.uses |= other.uses
         self.levels.update(other.levels)
+        self.has_unlisted_levels |= other.has_unlisted_levels
+        self.added_levels += other.added_levels
+        self.holds_text |= other.holds_text
         self.missing_markers += other.missing_markers
         self.fill_values += other.fill_values
         self.nan_levels += other.nan_levels

@@ -87,7 +87,8 @@ class LevelColumn(BoundColumn):
         if is_missing(cell) or pd.isna(value):
             return None
         level = self._levels.in_any_case(cell)
-        if level is not None:
+        may_be_unlisted = self._expected.has_unlisted_levels and level in self._matched_as_written
+        if level is not None and not may_be_unlisted:
             return level
         level = self._levels.by_meaning(value)
         # If the column also holds that level as written, this is a different code, as 1.10 is beside 1.1.
@@ -121,6 +122,8 @@ class LevelColumn(BoundColumn):
         check_not_garbled(self.name, cells, self._known)
 
         n_unseen = sum(unseen_counts.values())
+        if self._expected.has_unlisted_levels and n_unseen < n_present:
+            return []
         examples = listed(sorted(unseen_counts, key=lambda cell: -unseen_counts[cell]), 5)
         if self._is_mismatch(len(unseen_counts), n_unseen, n_present):
             raise Mismatch(

@@ -7,6 +7,7 @@ from typing import Any
 from explain.errors import ExplainError, UnusableModel
 from explain.models.adapters.registry import NATIVE_FORMATS, adapter_for, require_uploadable_file
 from explain.models.files.archive import check_unpacked_size, damage_refused, is_archive
+from explain.models.files.own_code import saved_model
 from explain.models.hints import NO_HINTS, ModelHints
 from explain.models.model import Model
 from explain.models.single_thread import quietly
@@ -31,7 +32,7 @@ def load_model(path: Path, hints: ModelHints = NO_HINTS) -> Model:
         estimator = _read(path, hints)
         hash = _hash(path, hints)
     try:
-        return Model.of(estimator, hash, hints=hints)
+        return saved_model(estimator, hash, hints)
     except (ExplainError, MemoryError):
         raise
     except Exception as error:

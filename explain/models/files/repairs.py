@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from explain.models.files import exact_values
+
 # One object in a skops file's schema.
 Node = dict[str, Any]
 
@@ -22,6 +24,8 @@ def repair(node: Node) -> None:
     elif node["__class__"] == "NAType":
         # There is only one, so it is named, and no file can give it attributes.
         node.update(__loader__="FunctionNode", __module__="pandas", __class__="NA", content=None)
+    elif node["__class__"] == "SavedValue" and node["__module__"] == exact_values.__name__:
+        node["__class__"] = "rebuild"
     elif node["__class__"] == "BSpline" and node["__loader__"] == "ObjectNode":
         _construct_spline(node)
 

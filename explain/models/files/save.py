@@ -7,47 +7,49 @@ import pickle
 import re
 import warnings
 import zlib
-from collections import Counter
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import numpy as np
-import pandas as pd
-
 from explain.errors import InvalidRequest, UnusableModel
-from explain.models.adapters.origin import package_of
-from explain.models.adapters.registry import BY_PACKAGE, adapter_for, native_format_of, require_uploadable
+from explain.models.adapters.registry import native_format_of
+from explain.models.files.own_code import with_sample
 from explain.models.files.probe import OtherRelease
-from explain.models.files.repairs import DISTRIBUTION_MODULES
-from explain.models.files.schema import checked_schema, not_allowed
+from explain.models.files.saveable import saveable_copy
+from explain.models.files.schema import checked_schema, not_importable
 from explain.paths import refuse_folder
+from explain.tables.frames import as_frame
 
 # The release with which scikit-learn stamps an estimator, as a pickle holds it.
 _STAMP = re.compile(rb"_sklearn_version.{2,12}?(\d+\.\d+\.\d+)", re.DOTALL)
+# How Python says that a pickle names something from the script that saved it.
+_IN_SCRIPT = re.compile(r"attribute '(.+?)' on <module '(?:__main__|service\.cli\.__main__)'")
 # The `wbits` with which zlib accepts either header.
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
-def dump_model(estimator: Any) -> bytes:
+def dump_model(estimator: Any, sample: Any = None) -> bytes:
     """Save a fitted model as the bytes of a file that the service and the `explain` command accept.
 
     An estimator or pipeline becomes a skops file, and a bare Booster becomes its library's own file. Unlike
     `skops.io.dump`, this also saves pandas objects and SciPy distributions within a model. Your object is left as it
-    was.
+    was. Your own classes and functions are saved by name, and are loaded where `EXPLAIN_TRUSTED_MODULES` names their
+    package.
 
     Parameters
     ----------
     estimator : estimator, pipeline or Booster
         The fitted model.
+    sample : DataFrame, optional
+        Rows of its features, if it holds code of your own. Up to 256 of them are saved in the file, to show which
+        columns and dtypes that code takes, and what it predicts.
 
     Raises
     ------
     UnusableModel
-        If an upload would refuse the file, as when the model holds a lambda or a class of your own.
+        If an upload would refuse the file, as when the model holds a lambda, or a class that is defined in a script.
 
     Examples
     --------
@@ -64,14 +66,16 @@ def dump_model(estimator: Any) -> bytes:
     native = native_format_of(estimator)
     if native:
         return native.write(estimator)
+    saved = estimator if sample is None else with_sample(estimator, as_frame(sample))
     try:
-        data: bytes = skops.io.dumps(_saveable_copy(estimator), compression=ZIP_DEFLATED, compresslevel=1)
+        copy, own_modules = saveable_copy(saved)
+        data: bytes = skops.io.dumps(copy, compression=ZIP_DEFLATED, compresslevel=1)
     except (TypeError, ValueError, AttributeError, RecursionError, pickle.PicklingError) as error:
         raise UnusableModel(
             f"The model cannot be saved ({error}). Use a built-in step in place of the one that holds that."
         ) from error
     with ZipFile(io.BytesIO(data)) as archive:
-        checked_schema(archive)
+        checked_schema(archive, own_modules)
     return data
 
 
@@ -93,6 +97,9 @@ def _unpickled(source: Path) -> Any:
     except InconsistentVersionWarning as mismatch:
         raise _other_release(source, mismatch.original_sklearn_version) from None
     except Exception as error:
+        in_script = _IN_SCRIPT.search(str(error))
+        if in_script:
+            raise not_importable([f"__main__.{in_script[1]}"]) from error
         # Another release's tree can fail to load before scikit-learn reads the stamp of the estimator around it.
         stamp = _STAMP.search(_decompressed(source))
         if stamp and stamp[1].decode() != sklearn.__version__:
@@ -120,32 +127,3 @@ def _other_release(source: Path, saved: str) -> OtherRelease:
         f"change its predictions. Convert it where scikit-learn=={saved} is installed.",
         saved,
     )
-
-
-def _saveable_copy(estimator: Any) -> Any:
-    buffer = io.BytesIO()
-    _SimplifyingPickler(buffer).dump(estimator)
-    return pickle.loads(buffer.getbuffer())  # These bytes were made on the line above.
-
-
-class _SimplifyingPickler(pickle.Pickler):
-    """Copies an object, with plain equivalents in place of what skops cannot save."""
-
-    def reducer_override(self, value: Any) -> Any:
-        require_uploadable(package_of(value))
-        if isinstance(value, type | FunctionType) and "<" in value.__qualname__:  # `<lambda>` or `<locals>`
-            raise not_allowed([f"{value.__module__}.{value.__name__}"])
-        if isinstance(value, pd.Interval | pd.Period | pd.Timestamp):  # an encoder's level, as a file would spell it
-            return str, (str(value),)
-        if isinstance(value, Counter):
-            return dict, (list(value.items()),)
-        if isinstance(value, pd.Index | range):
-            return list, (list(value),)
-        if isinstance(value, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
-            return np.array, (value.to_numpy(),)
-        if type(value).__module__ == "joblib.memory":  # a pipeline's cache
-            return type(None), ()
-        if type(value).__module__ in DISTRIBUTION_MODULES:  # only its class is ever loaded
-            return type(value).__new__, (type(value),)
-        state = adapter_for(value).state_to_save() if package_of(value) in BY_PACKAGE else None
-        return NotImplemented if state is None else (type(value).__new__, (type(value),), state)

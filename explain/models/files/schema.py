@@ -6,7 +6,7 @@ skops trusts a name for every kind of node, including those that call it with ar
 
 import json
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -14,7 +14,8 @@ from zipfile import ZipFile
 
 from explain.errors import LimitExceeded, UnusableModel, listed
 from explain.models.adapters.damage import damaged
-from explain.models.adapters.registry import ADAPTERS, require_uploadable
+from explain.models.adapters.registry import ADAPTERS, BY_PACKAGE, require_uploadable
+from explain.models.files import trust
 from explain.models.files.archive import SCHEMA, check_unpacked_size
 from explain.models.files.repairs import Node, repair
 
@@ -26,8 +27,8 @@ _MAX_NAME_LENGTH = 120
 TOO_DEEP = f"The model is nested more than {MAX_DEPTH} levels deep. Flatten its pipelines, and save it again."
 
 
-def checked_schema(archive: ZipFile) -> tuple[Node, list[Node]]:
-    """The root of the file's schema, and all its nodes, repaired and checked."""
+def checked_schema(archive: ZipFile, trusted: Collection[str]) -> tuple[Node, list[Node]]:
+    """The root of the file's schema, and all its nodes, repaired and checked. `trusted` names packages of own code."""
     try:
         root = json.loads(archive.read(SCHEMA))
     except RecursionError as error:
@@ -35,7 +36,7 @@ def checked_schema(archive: ZipFile) -> tuple[Node, list[Node]]:
     if root["protocol"] not in PROTOCOLS:
         raise UnusableModel("The file was saved by too old or too new a skops. Save it again with skops 0.16.")
     nodes = list(_repaired_nodes(root))
-    _check_names(nodes)
+    _check_names(nodes, trusted)
     _check_ids(nodes)
     check_unpacked_size(sum(_unpacked_size(node, archive) for node in _nodes_with_files(nodes)))
     return root, nodes
@@ -63,10 +64,26 @@ def not_allowed(names: list[str]) -> UnusableModel:
     )
     return UnusableModel(
         f"The model holds {listed(shortened)}, which a model file may not hold. Only a fixed list of classes and "
-        f"functions from {libraries} and NumPy is allowed, and no lambda, function or class of your own. Use a "
-        "built-in step in its place, or apply that step to the table beforehand. The Python library's `Explainer` "
+        f"functions from {libraries} and NumPy is allowed, besides those of your own packages. Use a "
+        "built-in step in its place, or call it from a function in such a package. The Python library's `Explainer` "
         "takes any model as it is."
     )
+
+
+def not_importable(names: list[str]) -> UnusableModel:
+    """The refusal of a model that holds lambdas, or code that only the user's running program has."""
+    return UnusableModel(
+        f"The model holds {listed([name[:_MAX_NAME_LENGTH] for name in names])}. A file holds only the names of "
+        "classes and functions, so a lambda, or one that is defined in a script, a notebook, a function or a class, "
+        "cannot be found again. Define it with `def` or `class` at the top level of a module in an installed package, "
+        f"import it from there, and fit the model again. Then name that package in {trust.VARIABLE}. Use a built-in "
+        "step if there is one. The Python library's `Explainer` takes any model as it is."
+    )
+
+
+def is_own_module(module: str) -> bool:
+    """Whether a module may hold a team's own code. Of a library that has an adapter, only the listed names count."""
+    return trust.can_be_trusted(module) and module.partition(".")[0] not in BY_PACKAGE
 
 
 def _repaired_nodes(root: Node) -> Iterator[Node]:
@@ -84,9 +101,24 @@ def _repaired_nodes(root: Node) -> Iterator[Node]:
         raise LimitExceeded(TOO_DEEP)
 
 
-def _check_names(nodes: list[Node]) -> None:
-    held = {(node["__loader__"], node["__module__"], node["__class__"]) for node in nodes}
-    refused = {(module, name) for _, module, name in held - allowed()}
+def _check_names(nodes: list[Node], trusted: Collection[str]) -> None:
+    """Trusted modules are imported only once every other name has passed."""
+    unlisted = {(node["__loader__"], node["__module__"], node["__class__"]) for node in nodes} - allowed()
+    local = {f"{module}.{name}" for _, module, name in unlisted if module == "__main__" or name == "<lambda>"}
+    if local:
+        raise not_importable(sorted(local))
+    own = {entry for entry in unlisted if is_own_module(entry[1])}
+    _refuse_any({(module, name) for _, module, name in unlisted - own})
+    untrusted = {(module, name) for _, module, name in own if not trust.is_within(module, trusted)}
+    if untrusted:
+        names = sorted(f"{module}.{name}" for module, name in untrusted)
+        raise trust.not_trusted(names, [module for module, _ in untrusted])
+    for loader, module, name in sorted(own):
+        trust.require_defined(loader, module, name, trusted)
+
+
+def _refuse_any(refused: set[tuple[str, str]]) -> None:
+    """Refuse a file that holds these pairs of module and name, which no setting can allow."""
     if not refused:
         return
     unknown = refused - {(module, name) for _, module, name in allowed()}

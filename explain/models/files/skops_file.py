@@ -14,11 +14,14 @@ from skops.io._audit import get_tree
 from skops.io._utils import LoadContext
 
 from explain.errors import UnusableModel
-from explain.models.adapters.registry import BY_PACKAGE, adapter_for
+from explain.models.adapters.origin import package_of
+from explain.models.adapters.registry import BY_PACKAGE, adapter_for, inherited_adapter_for
 from explain.models.files.archive import open_archive
+from explain.models.files.own_code import WithModules
 from explain.models.files.probe import OtherRelease, parse_release
 from explain.models.files.repairs import Node
-from explain.models.files.schema import checked_schema
+from explain.models.files.schema import checked_schema, is_own_module
+from explain.models.files.trust import is_within, trusted_modules
 
 # The loaders whose objects may hold indices or settings that need checking.
 _CHECKED_LOADERS = ("ObjectNode", "TreeNode", "SparseMatrixNode")
@@ -26,7 +29,7 @@ _CHECKED_LOADERS = ("ObjectNode", "TreeNode", "SparseMatrixNode")
 
 def read_skops(path: Path) -> Any:
     with open_archive(path) as archive:
-        root, nodes = checked_schema(archive)
+        root, nodes = checked_schema(archive, trusted_modules())
         _check_release(nodes)
         context = LoadContext(src=archive, protocol=root["protocol"])
         root_loader = get_tree(root, context, trusted=None)
@@ -37,7 +40,12 @@ def read_skops(path: Path) -> Any:
     for loader in loaders:
         # A loader keeps what it built, so this is the very object in the estimator.
         _check_built(loader.construct())
-    return estimator
+    modules = sorted(module for module in {node["__module__"] for node in nodes} if _is_trusted(module))
+    return WithModules(estimator, modules) if modules else estimator
+
+
+def _is_trusted(module: str) -> bool:
+    return is_own_module(module) and is_within(module, trusted_modules())
 
 
 def _check_before_building(loader: Any) -> None:
@@ -49,8 +57,11 @@ def _check_before_building(loader: Any) -> None:
 def _check_built(part: Any) -> None:
     if sparse.issparse(part):
         part.check_format(full_check=True)
-    else:
+    elif package_of(part) in BY_PACKAGE:
         adapter_for(part).check_loaded()
+    else:
+        # A team's subclass runs its parent's compiled code, so it gets its parent's checks.
+        inherited_adapter_for(part).check_loaded()
 
 
 def _check_release(nodes: list[Node]) -> None:

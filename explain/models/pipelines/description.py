@@ -33,7 +33,8 @@ def _n_targets(final: Any) -> int:
 
 def describe(chain: Chain, features: list[str] | None, n_features: int, hash: str) -> ModelInfo:
     final = adapter_for(chain.final)
-    packages = {adapter_for(inner.final).package for inner in all_chains(chain.final)}
+    chains = [chain, *all_chains(chain.final)]
+    packages = {adapter_for(part).package for inner in chains for part in (*inner.wrappers, *inner.steps, inner.final)}
     return ModelInfo(
         task=final.task,
         estimator=final.name,

@@ -9,6 +9,7 @@ from explain.errors import UnusableModel
 from explain.models.adapters.origin import sklearn_type
 from explain.models.adapters.registry import adapter_for
 from explain.models.adapters.sklearn.structure import members, unwrap
+from explain.models.adapters.third_party.lookup import step_columns
 from explain.models.binding.expectations import Expectation
 from explain.models.pipelines.tracing import ModelExpectations, trace_columns
 from explain.tables.frames import column_name
@@ -39,6 +40,12 @@ def input_columns(estimator: Any, sample: pd.DataFrame | None) -> InputColumns:
         n_columns = adapter_for(reader).n_features
         if n_columns:
             return InputColumns(None, trace_columns(estimator, int(n_columns)))
+    if innermost.is_user_code:
+        raise UnusableModel(
+            f"The model's first step ({innermost.name}) does not record the columns that it was fitted on. Name them "
+            "with the hint `features`, or save it with some of its rows, as in `dump_model(model, sample=X)`.",
+            "features",
+        )
     raise UnusableModel(
         f"The model's first step ({innermost.name}) does not record the columns that it was fitted on. "
         "Fit it on a DataFrame, picking any text column with a ColumnTransformer, or give a function of a DataFrame."
@@ -56,7 +63,7 @@ def recorded_names(estimator: Any) -> list[str] | None:
 def _named_expectations(estimator: Any, names: list[str]) -> ModelExpectations:
     """A first step of another library than scikit-learn says for itself how it reads its columns."""
     steps = unwrap(estimator).steps
-    if steps and not sklearn_type(steps[0]):
+    if steps and not sklearn_type(steps[0]) and step_columns(steps[0]) is None:
         first = adapter_for(steps[0])
         if not first.is_user_code and first.feature_names == names:
             return ModelExpectations(first.expectations(len(names)))

@@ -1,5 +1,6 @@
 """What a whole model expects of each of its columns, found by following the column to whatever reads it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,6 +12,8 @@ from explain.models.adapters.base import ModelAdapter
 from explain.models.adapters.origin import sklearn_type
 from explain.models.adapters.registry import adapter_for
 from explain.models.adapters.sklearn import steps, structure
+from explain.models.adapters.third_party.columns import StepColumns
+from explain.models.adapters.third_party.lookup import step_columns
 from explain.models.binding.expectations import DistinctValues, Expectation, Use
 from explain.values import Ints
 
@@ -34,8 +37,21 @@ class ModelExpectations:
             for position, dtype in dtypes.items():
                 source = sources[position]
                 if source != _COMPUTED:
-                    columns[source] = replace(columns[source], categories=dtype)
+                    categories = _input_categories(dtype, columns[source], partial(distinct_values, int(source)))
+                    columns[source] = replace(columns[source], categories=categories)
         return columns
+
+
+def _input_categories(
+    dtype: pd.CategoricalDtype, expected: Expectation, values: Callable[[], pd.Index]
+) -> pd.CategoricalDtype:
+    """The dtype that an input needs so as to reach a model as `dtype`, through steps that add or merge levels."""
+    if not expected.added_levels:
+        return dtype
+    levels = dtype.categories
+    if expected.has_unlisted_levels and pd.api.types.is_string_dtype(levels):
+        levels = levels.append(pd.Index(values().tolist())).unique()
+    return pd.CategoricalDtype(levels.drop(expected.added_levels, errors="ignore"), dtype.ordered)
 
 
 def _values_of_source(distinct_values: DistinctValues, sources: Ints, position: int) -> pd.Index:
@@ -103,6 +119,9 @@ class _Tracer:
             is_kept = step.get_support()
             self._record_use(sources[~is_kept], "unknown")
             return np.asarray(sources[is_kept])
+        described = step_columns(step)
+        if described is not None and len(described.expectations) == len(sources):
+            return self._through_described(described, sources)
         if name in steps.ENCODERS:
             self._record(sources, steps.encoder_expectations(step))
         elif name == "MissingIndicator":
@@ -110,6 +129,17 @@ class _Tracer:
         else:
             self._record_use(sources, steps.use_by(step))
         return None
+
+    def _through_described(self, described: StepColumns, sources: Ints) -> Ints:
+        """Through a step of another library."""
+        self._record(sources, described.expectations)
+        outputs = np.where(described.is_kept, sources[described.inputs], _COMPUTED)
+        inner = described.inner
+        if inner is not None:
+            passed_on = self._through_steps(structure.flatten(inner.transformer), sources[inner.inputs])
+            if passed_on is not None and len(passed_on) == len(inner.outputs):
+                outputs[inner.outputs] = passed_on
+        return outputs
 
     def _through_branches(self, step: Any, sources: Ints) -> Ints | None:
         parts = [sources[:0]]

@@ -20,10 +20,6 @@ from tests.models.files.tampering import entry, saved
 from tests.support.zoo import NUMBERS, houses
 
 
-def double(rows):
-    return rows * 2
-
-
 def test_saving_leaves_the_users_model_as_it_was():
     pipeline = entry("an index of columns").build().model
     dump_model(pipeline)
@@ -94,13 +90,13 @@ def test_every_estimator_of_this_scikit_learn_is_listed():
     assert names == {"Birch"}  # which skops cannot save
 
 
-@pytest.mark.parametrize(("function", "name"), [(lambda rows: rows, "<lambda>"), (double, "double")])
-def test_a_users_own_function_is_refused_on_saving(function, name):
+@pytest.mark.parametrize(("function", "name"), [(lambda rows: rows, "<lambda>"), (np.sort, "numpy.sort")])
+def test_a_function_that_no_setting_allows_is_refused_on_saving(function, name):
     with pytest.raises(UnusableModel, match=f"{name}.*Use a built-in step"):
         dump_model(make_pipeline(FunctionTransformer(function), Ridge()))
 
 
-def test_a_users_own_class_is_refused_on_saving():
+def test_a_class_within_a_function_is_refused_on_saving():
     class Local(Ridge):
         pass
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from explain.models.adapters.estimator import EstimatorAdapter, looks_fitted
 from explain.models.adapters.origin import sklearn_type
-from explain.models.adapters.sklearn.structure import members
+from explain.models.adapters.sklearn.structure import is_sampler, members
 
 _ROUNDS = ("n_estimators", "num_iterations", "iterations")
 _PARTS_BY_NAME = ("named_steps", "named_transformers_", "named_transformers", "named_estimators_")
@@ -88,6 +88,9 @@ def weights_parameter(estimator: Any) -> str | None:
     """The keyword through which `fit` passes row weights on to the final estimator. None if it cannot."""
     name = sklearn_type(estimator) or ""
     if name == "Pipeline":
+        # Weights would no longer belong to their rows after a step that adds or removes some.
+        if any(is_sampler(step) or hasattr(step, "transform_x_y") for _, step in estimator.steps[:-1]):
+            return None
         step_name, last = estimator.steps[-1]
         keyword = weights_parameter(last)
         return f"{step_name}__{keyword}" if keyword else None

@@ -7,6 +7,8 @@ import pandas as pd
 
 from explain.models.adapters.origin import sklearn_type
 from explain.models.adapters.sklearn.structure import SIDE_BY_SIDE, Branch, branch_width, branches, flatten
+from explain.models.adapters.third_party.columns import MIXED, StepColumns
+from explain.models.adapters.third_party.lookup import step_columns
 from explain.models.binding.expectations import Expectation, Use
 from explain.values import Ints
 
@@ -167,8 +169,22 @@ def _input_of_each_output(step: Any, n_columns: int) -> Ints | None:
         return np.concatenate([imputed_columns(step), flagged_columns(step)])
     if name == "MissingIndicator":
         return np.asarray(step.features_, dtype=np.int64)
+    described = step_columns(step)
+    if described is not None:
+        return _described_inputs(described)
     widths = _output_widths(step, n_columns)
     return None if widths is None else np.repeat(columns, widths)
+
+
+def _described_inputs(described: StepColumns) -> Ints | None:
+    """The same for a step of another library."""
+    inputs = described.inputs.copy()
+    if described.inner is not None:
+        inner = output_sources(flatten(described.inner.transformer), described.inner.inputs)
+        if inner is None or len(inner) != len(described.inner.outputs):
+            return None
+        inputs[described.inner.outputs] = inner
+    return None if described.depends_on_rows or MIXED in inputs else inputs
 
 
 def _branch_sources(step: Any, branch: Branch) -> Ints | None:

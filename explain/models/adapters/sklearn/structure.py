@@ -106,13 +106,18 @@ def starts_by_casting_text(chain: Chain) -> bool:
 
 
 def flatten(transformer: Any) -> list[Any]:
-    """The steps that a transformer runs, in order. `"passthrough"` has none."""
-    if transformer is None or isinstance(transformer, str):
+    """The steps that a transformer runs, in order. `"passthrough"` has none, nor has a sampler."""
+    if transformer is None or isinstance(transformer, str) or is_sampler(transformer):
         return []
     if sklearn_type(transformer) == "Pipeline":
         return [step for _, part in transformer.steps for step in flatten(part)]
     inner = _wrapped(transformer)
     return [transformer] if inner is None else flatten(inner)
+
+
+def is_sampler(step: Any) -> bool:
+    """Whether a step only adds or removes training rows. Its pipeline skips it when it predicts."""
+    return hasattr(step, "fit_resample") and not hasattr(step, "transform")
 
 
 def _wrapped(estimator: Any) -> Any:
