@@ -23,7 +23,7 @@ WORDS_PER_TEXT = 30
 VIEWS = ("chart", "table", "report")
 METHOD_NAMES = [method.model_fields["method"].default for method in METHODS]
 # Few bins and a share of the columns keep the training short, which the challenger repeats on every split.
-BOOSTING = {"max_bin": 15, "colsample_bytree": 0.3, "reg_lambda": 1, "verbose": -1, "random_state": SEED}
+BOOSTING = {"max_bin": 15, "colsample_bytree": 0.3, "reg_lambda": 1, "verbose": -1, "n_jobs": 1, "random_state": SEED}
 
 
 def many_columns(is_boosted, n_columns):

@@ -63,13 +63,14 @@ def encode_grids(grids: GridsByFeature, sample: Sample, workspace: Workspace) ->
 
 def vary_each(engine: Engine, cases: Floats, donors: Floats, swaps: Iterable[Swap]) -> Iterator[Floats]:
     """For each swap in turn, the margins of all the cases: `[row, variant, margin]`. Few are held at once."""
-    for batch in _batches(swaps, max_variants=MAX_BATCH_CELLS // (len(cases) * engine.n_margins)):
+    for batch in swap_batches(swaps, max_variants=MAX_BATCH_CELLS // (len(cases) * engine.n_margins)):
         blocks = [margins for _, margins in engine.vary_in_blocks(cases, donors, batch)]
         for of_swap in zip(*blocks, strict=True):
             yield joined(of_swap)
 
 
-def _batches(swaps: Iterable[Swap], max_variants: int) -> Iterator[list[Swap]]:
+def swap_batches(swaps: Iterable[Swap], max_variants: int) -> Iterator[list[Swap]]:
+    """The swaps in order, in lists of at most so many variants. A swap with more is a list of its own."""
     batch: list[Swap] = []
     n_variants = 0
     for swap in swaps:

@@ -14,6 +14,7 @@ from itertools import combinations
 import numpy as np
 
 from explain.core.dimensions import Dimensions
+from explain.core.grids import MAX_BATCH_CELLS, swap_batches
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan
 from explain.core.sampling import Sample
@@ -129,12 +130,18 @@ def _block_dependence(
     cases = donors[block]
     shares = sample.shares
 
-    if len(feature_sets[0]) == 1:
-        variant_shares = [np.bincount(variant_of_row, shares).astype(np.float64) for variant_of_row in variants]
-        by_variant, by_row = _sum_both_ways(engine, cases, donors, swaps, shares[block], variant_shares)
-    else:
-        by_variant = [total[0] for total in row_sums(engine, cases, shares[block, None], donors, swaps)]
-        by_row = []
+    by_variant: list[Floats] = []
+    by_row: list[Floats] = []
+    # An engine may hold all variants of dozens of rows at once, which for many classes is too much.
+    for batch in swap_batches(swaps, MAX_BATCH_CELLS // (MIN_PART_ROWS * engine.n_margins)):
+        if len(feature_sets[0]) == 1:
+            of_batch = variants[len(by_variant) : len(by_variant) + len(batch)]
+            variant_shares = [np.bincount(variant_of_row, shares).astype(np.float64) for variant_of_row in of_batch]
+            over_rows, over_variants = _sum_both_ways(engine, cases, donors, batch, shares[block], variant_shares)
+            by_variant += over_rows
+            by_row += over_variants
+        else:
+            by_variant += [total[0] for total in row_sums(engine, cases, shares[block, None], donors, batch)]
     return _BlockDependence(
         predictions=extended(engine.link.respond(engine.margins(cases))),
         on_features=[extended(sums)[variant_of_row] for sums, variant_of_row in zip(by_variant, variants, strict=True)],

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
 from explain import Ale, Challenger, Explainer, Interactions, PartialDependence, PartialDependence2D, Report, Shap
-from explain.core import grids
+from explain.core import grids, h_statistic
 from explain.errors import LimitExceeded
 from explain.methods import METHODS
 from explain.methods.challenger import screening
@@ -130,6 +130,14 @@ def test_varying_features_in_batches_changes_no_number(monkeypatch):
     whole = [explainer.run(request) for request in (PartialDependence(), Ale())]
     monkeypatch.setattr(grids, "MAX_BATCH_CELLS", 1)
     assert [explainer.run(request) for request in (PartialDependence(), Ale())] == whole
+
+
+def test_interactions_in_batches_are_the_same(monkeypatch):
+    X = normal(30, 4).round().assign(fine=np.arange(30.0))
+    explainer = Explainer(lambda frame: frame.prod(axis=1), X)
+    whole = explainer.run(Interactions())
+    monkeypatch.setattr(h_statistic, "MAX_BATCH_CELLS", 12 * h_statistic.MIN_PART_ROWS)
+    assert explainer.run(Interactions()) == whole
 
 
 def test_correlated_features_are_found_beyond_the_first_columns():
