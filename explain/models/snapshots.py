@@ -44,6 +44,7 @@ def as_of(model: Model, snapshot: Snapshot) -> Model:
     # With this hint, no request leaves a column out to see whether it is read.
     hints = model.hints.model_copy(update={"features": model.info.features})
     fixed = Model.of(adapter, content_hash(model.info.hash, snapshot.digest), hints=hints)
-    if snapshot.version is not None:
-        fixed.info = fixed.info.model_copy(update={"versions": fixed.info.versions | {"served": snapshot.version}})
+    # It runs on none of the libraries that are installed here.
+    versions = {} if snapshot.version is None else {"served": snapshot.version}
+    fixed.info = fixed.info.model_copy(update={"versions": versions})
     return fixed

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from explain.errors import ModelUnavailable, PredictionFailed, UnusableModel, listed
 from explain.models.adapters.remote.access import current_access
@@ -21,7 +21,7 @@ class Tensor(BaseModel):
     """An input, as the model's metadata declares it."""
 
     name: str
-    datatype: str
+    datatype: str = Field(pattern=r"^(BOOL|BYTES|U?INT(8|16|32|64)|FP(16|32|64)|BF16)$")
     shape: list[int]
 
 

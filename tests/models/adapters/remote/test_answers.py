@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from explain import Challenger, Explainer, Report, Shap, adapt, dump_model, read_table
-from explain.errors import Mismatch, ModelChanged, PredictionFailed, UnusableModel
+from explain.errors import Mismatch, ModelChanged, ModelUnavailable, PredictionFailed, UnusableModel
 from explain.models.files.load import load_model
 from tests.support.served import FEATURES, ICE, assert_ice, chance, flats, rent
 
@@ -133,6 +133,9 @@ def test_open_inference_follows_declared_columns(served, remote):
             Explainer(model, FLATS.assign(rooms=rooms))
     with pytest.raises(UnusableModel, match="declares the inputs"):
         Explainer(remote("open_inference", features=["area", "rooms"]), FLATS)
+    served.metadata["inputs"][0]["datatype"] = "TEXT"
+    with pytest.raises(ModelUnavailable, match="does not give a model's metadata"):
+        Explainer(model, FLATS)
 
 
 @pytest.mark.parametrize("is_declared", [True, False])
