@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
+from explain.core.forecast import Clock
 from explain.core.meter import Timed, run_timed
 from explain.core.method import Method
 from explain.core.parts import Part
@@ -22,6 +23,8 @@ R = TypeVar("R", bound=Result)
 
 # A child's processor time leaves out its start, and its waits for a core on a busy machine.
 CLOCK = time.process_time
+# A model behind a URL takes its time on another machine, while the child waits.
+WAITING_CLOCK = time.perf_counter
 # A run with more work than this, in seconds on one core, is large.
 LARGE_SECONDS = 2.0
 # A run that would miss its time limit by less than this may try.
@@ -36,6 +39,7 @@ class PartRunner:
         self._method: Method[Result] | None = None
         self._workers = workers
         self._control = control
+        self._clock: Clock = WAITING_CLOCK if any(model.url for model in study.models) else CLOCK
         self._contexts: dict[int | None, PartContext] = {None: PartContext.of(inputs.tables, study.roles, None)}
         for position, model in enumerate(inputs.models):
             self._contexts[position] = PartContext.of(inputs.tables, study.roles, model)
@@ -54,7 +58,7 @@ class PartRunner:
         """Find out how long the method will take. From here on, the run fails as soon as it cannot end in time."""
         meter = self._control.meter
         if method.job_size(self._study) != "small":
-            forecast = run_stages(method.forecast(self._study, CLOCK), self.run_stage)
+            forecast = run_stages(method.forecast(self._study, self._clock), self.run_stage)
             meter.set_forecast(forecast, has_several_long_stages=method.has_several_long_stages)
         self._method = method
 
@@ -66,7 +70,8 @@ class PartRunner:
         tasks = [make_task(position, self._contexts[part.model]) for position, part in enumerate(parts)]
         self._control.on_answer = self._end_part
         try:
-            return [timed.answer for timed in self._workers.run(list(map(_timed, tasks)), self._control)]
+            timed_tasks = [_timed(task, self._clock) for task in tasks]
+            return [timed.answer for timed in self._workers.run(timed_tasks, self._control)]
         finally:
             self._control.on_answer = None
 
@@ -91,8 +96,8 @@ class PartRunner:
             control.error = too_slow(self._method, self._study, control.meter.forecast.reductions, work, control.limit)
 
 
-def _timed(task: Task[Answer]) -> Task[Timed[Answer]]:
-    return Task(partial(run_timed, task.call, CLOCK), task.sklearn_release, task.files, task.cache_keys)
+def _timed(task: Task[Answer], clock: Clock) -> Task[Timed[Answer]]:
+    return Task(partial(run_timed, task.call, clock), task.sklearn_release, task.files, task.cache_keys)
 
 
 def execute(

@@ -73,6 +73,7 @@ class Dispatcher:
         on_end: Callable[[JobRecord], None],
     ) -> None:
         self._time_limit = TimeLimit(settings.job_timeout, "EXPLAIN_JOB_TIMEOUT")
+        self._settings = settings
         self._queue = queue
         self._catalog = catalog
         self._results = results
@@ -177,7 +178,9 @@ class Dispatcher:
         """The job's result, or why it failed. Raises `Stopped` if this attempt should leave no outcome."""
         try:
             request = JobRequest.model_validate_json(attempt.job.request)
-            return PreparedJob(request, self._catalog).run(self._workers, attempt.control, attempt.files)
+            return PreparedJob(request, self._catalog, self._settings).run(
+                self._workers, attempt.control, attempt.files
+            )
         except (Stopped, DatabaseUnavailable):
             raise
         except StoreUnavailable as error:

@@ -37,7 +37,7 @@ class JobManager:
         workers: Workers,
         record_end: Callable[[str, Status, float], None],
     ) -> None:
-        self._drain_seconds = settings.drain_timeout
+        self._settings = settings
         self._queue = queue
         self._catalog = catalog
         self._record_end = record_end
@@ -58,7 +58,7 @@ class JobManager:
 
     def drain(self) -> None:
         """Start no more jobs, and give the running ones time to end."""
-        self._dispatcher.drain(self._drain_seconds)
+        self._dispatcher.drain(self._settings.drain_timeout)
 
     def end_waits(self) -> None:
         """Let every request that waits for a job answer, now and from now on."""
@@ -103,7 +103,7 @@ class JobManager:
         earlier = self._queue.find_repeated(request, idempotency_key) if idempotency_key else None
         if earlier:
             return earlier
-        prepared = PreparedJob(request, self._catalog)
+        prepared = PreparedJob(request, self._catalog, self._settings)
         prepared.check()
         job = self._queue.add(id, prepared.request_to_store(), idempotency_key, prepared.size)
         self._dispatcher.notify_queued(job.size)

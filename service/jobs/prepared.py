@@ -11,8 +11,10 @@ from service.execution.integrity import DamagedFile
 from service.execution.result_files import StoredResult
 from service.execution.run import PartRunner
 from service.execution.run_to_json import RunFiles, execute_to_json
+from service.execution.snapshots import with_snapshots
 from service.execution.spool import ResultLost
 from service.execution.tasks import Workers
+from service.settings import Settings
 from service.storage.catalog import KIND_NAMES, Catalog, file_of
 from service.storage.record_fields import without_unread_fields
 
@@ -20,7 +22,7 @@ from service.storage.record_fields import without_unread_fields
 class PreparedJob:
     """A request whose uploads have been looked up."""
 
-    def __init__(self, request: JobRequest, catalog: Catalog) -> None:
+    def __init__(self, request: JobRequest, catalog: Catalog, settings: Settings) -> None:
         models, tables = catalog.inputs(request)
         self._request = request
         uploads: list[StoredModel | Dataset] = [*models, *tables.values()]
@@ -33,7 +35,10 @@ class PreparedJob:
         )
         self._method = request.analysis.matched(Labels(self._study.dataset.names))
         self._files = InputFiles(
-            models=[ModelFile(file_of(model), model.hints, model.saved_with) for model in models],
+            models=[
+                ModelFile(file_of(model), model.hints, model.saved_with, settings.access_to(model.url))
+                for model in models
+            ],
             tables={name: file_of(table) for name, table in tables.items()},
         )
 
@@ -57,9 +62,10 @@ class PreparedJob:
         """The result, as JSON."""
         expected = self._request.expected
         known_rows = {position: expected[id] for position, id in enumerate(self._request.model_ids) if id in expected}
-        runner = PartRunner(self._study, self._files, workers, control)
         try:
-            return execute_to_json(self._method, self._study, runner, run_files, known_rows)
+            study, files = with_snapshots(self._study, self._files, workers, control)
+            runner = PartRunner(study, files, workers, control)
+            return execute_to_json(self._method, study, runner, run_files, known_rows)
         except DamagedFile as error:
             upload = self._uploads.get(error.file)
             if upload is None:
