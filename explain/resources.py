@@ -33,6 +33,8 @@ class Upload(Value):
 
     id: str
     name: str
+    tags: dict[str, str] = Field({})
+    """As they were given with the upload."""
     created_at: datetime
 
 

@@ -6,8 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from explain.core.reproduction import KnownCases
 from explain.methods import AnyResult
+from explain.models.adapters.remote.description import RemoteModel
 from explain.models.hints import ModelHints
 from explain.resources import JobLifecycle, JobRequest
+from explain.tags import Tags
 from service.problems import Problem
 
 
@@ -31,6 +33,12 @@ class ModelForm(KnownCases, ModelHints):
     @property
     def cases(self) -> KnownCases:
         return KnownCases(records=self.records, predictions=self.predictions)
+
+
+class RemoteUpload(RemoteModel):
+    """A model behind a URL, as the JSON body of an upload."""
+
+    tags: Tags = Field({})
 
 
 class JobState(JobLifecycle):

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from explain.errors import InvalidRequest
+from explain.tags import Tags
 from explain.values import Cell, Value
 from service.errors import MalformedRequest
 from service.problems import InvalidFields
@@ -24,17 +25,20 @@ MAX_NAME_LENGTH = 200
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f]*$")]
 
 
-class NameForm(Value):
-    """The form field that every upload may have."""
+class UploadForm(Value):
+    """The form fields that every upload may have."""
 
     name: Name | None = None
     """What results call it. By default, the file's name without its ending."""
+    tags: Tags | None = None
+    """Your own texts, such as `{"team": "risk"}`, which lists can filter by. A key cannot hold `=`."""
 
 
 class Records(Value):
     """A table as JSON."""
 
     name: Name = "records"
+    tags: Tags = Field({})
     records: list[dict[str, Cell]] = Field(fail_fast=True)
     """One object for each row."""
 

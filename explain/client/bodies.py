@@ -58,6 +58,16 @@ def form_fields(values: Mapping[str, object]) -> dict[str, str]:
     return fields
 
 
+def tag_filters(tags: Mapping[str, str | None] | None) -> list[str]:
+    """The values of a list's parameter `tag`."""
+    filters = []
+    for key, value in (tags or {}).items():
+        if "=" in key:
+            raise InvalidRequest(f"A tag's key cannot hold '=', as {key!r} does.", "tags")
+        filters.append(key if value is None else f"{key}={value}")
+    return filters
+
+
 def without_arrays(values: Mapping[str, object]) -> Any:
     """The values with lists in place of arrays and indexes, such as a model's `classes_`."""
     return json.loads(_to_json(values))

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 import pandas as pd
 
-from explain.client.bodies import Models, form_fields, id_of, job_body, named_roles, without_arrays
+from explain.client.bodies import Models, form_fields, id_of, job_body, named_roles, tag_filters, without_arrays
 from explain.client.local_predictions import few_rows, known_cases
 from explain.client.resources import ApiKey, Dataset, Job, NewApiKey, Resource, StoredModel, parse
 from explain.client.transport import ServiceError, Transport, error_of
@@ -109,14 +109,23 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def upload_model(self, model: Any, name: str | None = None, *, sample: Any = None, **hints: Any) -> StoredModel:
+    def upload_model(
+        self,
+        model: Any,
+        name: str | None = None,
+        *,
+        tags: Mapping[str, str] | None = None,
+        sample: Any = None,
+        **hints: Any,
+    ) -> StoredModel:
         """Store a fitted estimator, a Booster, or the file at a path.
 
+        `tags` are your own texts, by which `list_models` can find it.
         With a `sample` of rows, the server refuses the model unless it predicts for them what it does here.
         Other keywords are hints, as for `explain.adapt`. They supply what the model lacks, such as `features`.
         """
         checked_hints = ModelHints.model_validate(without_arrays(hints))
-        fields = {"name": name, **checked_hints.model_dump()}
+        fields = {"name": name, "tags": tags, **checked_hints.model_dump()}
         if isinstance(model, str | os.PathLike):
             if sample is not None:
                 raise InvalidRequest("A sample needs the live model, to predict it. Give that, not a path.", "sample")
@@ -133,12 +142,15 @@ class Client:
         stored._local_model = Model.of(deepcopy(model), hash="unused", hints=checked_hints)
         return stored
 
-    def upload_dataset(self, data: Any, name: str | None = None, **reading: Any) -> Dataset:
+    def upload_dataset(
+        self, data: Any, name: str | None = None, *, tags: Mapping[str, str] | None = None, **reading: Any
+    ) -> Dataset:
         """Store a frame of pandas, polars or pyarrow, or the file at a path.
 
+        `tags` are your own texts, by which `list_datasets` can find it.
         Other keywords say how to read a file, such as `separator=";"`.
         """
-        fields = {"name": name, **reading}
+        fields = {"name": name, "tags": tags, **reading}
         if isinstance(data, str | os.PathLike):
             return self._upload_path(Dataset, Path(data), fields)
         frame = as_frame(data)
@@ -200,13 +212,20 @@ class Client:
     def get_job(self, job: Job[Result] | str) -> Job[Result]:
         return self._get(Job, job)
 
-    def list_models(self, name: str | None = None) -> Iterator[StoredModel]:
-        """Newest first. Pages are fetched as they are reached."""
-        return self._list(StoredModel, name=name)
+    def list_models(
+        self, name: str | None = None, *, tags: Mapping[str, str | None] | None = None
+    ) -> Iterator[StoredModel]:
+        """Newest first. Pages are fetched as they are reached.
 
-    def list_datasets(self, name: str | None = None) -> Iterator[Dataset]:
-        """Newest first."""
-        return self._list(Dataset, name=name)
+        A model must have all of `tags`. A value of None stands for any value.
+        """
+        return self._list(StoredModel, name=name, tag=tag_filters(tags))
+
+    def list_datasets(
+        self, name: str | None = None, *, tags: Mapping[str, str | None] | None = None
+    ) -> Iterator[Dataset]:
+        """Newest first. `tags` is as for `list_models`."""
+        return self._list(Dataset, name=name, tag=tag_filters(tags))
 
     def list_jobs(
         self,
@@ -270,7 +289,7 @@ class Client:
     def _get(self, kind: type[T], resource: Resource | str) -> T:
         return parse(kind, self._send("GET", _path(kind, resource)).content)
 
-    def _list(self, kind: type[T], **filters: str | None) -> Iterator[T]:
+    def _list(self, kind: type[T], **filters: str | list[str] | None) -> Iterator[T]:
         query = {name: value for name, value in filters.items() if value is not None}
         while True:
             response = self._send("GET", COLLECTIONS[kind], params=query)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from service.api.problems import PROBLEM_MEDIA_TYPE
-from service.schemas import NameForm
+from service.schemas import UploadForm
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -46,8 +46,8 @@ def json_body(schema: type[BaseModel], examples: Mapping[str, Any] | None = None
 
 
 def form_body(options: type[BaseModel]) -> dict[str, Any]:
-    """An upload's form: `file`, `name`, and the fields of `options`."""
-    fields = NameForm.model_json_schema()["properties"] | options.model_json_schema()["properties"]
+    """An upload's form: `file`, `name`, `tags`, and the fields of `options`."""
+    fields = UploadForm.model_json_schema()["properties"] | options.model_json_schema()["properties"]
     properties = {"file": UPLOADED_FILE} | {name: _form_field(schema) for name, schema in fields.items()}
     schema = {"type": "object", "required": ["file"], "properties": properties, "additionalProperties": False}
     # Otherwise Swagger UI would join a list's items with commas.
@@ -85,7 +85,7 @@ def openapi_document(app: FastAPI, *, needs_key: bool) -> dict[str, Any]:
         for schema in schemas.values():
             _require_constants(schema)
             _describe_defaults(schema)
-            _separate_key_patterns(schema)
+        _separate_key_patterns(document)
         for operations in document["paths"].values():
             for operation in operations.values():
                 _describe_downloads(operation)

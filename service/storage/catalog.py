@@ -6,6 +6,7 @@ visible row has its file. Uploads with the same content share one file.
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from explain.resources import TABLE_ID_FIELDS, Dataset, JobInputs, Page, StoredM
 from service.errors import Conflict, KeyReused, NotFound
 from service.storage.database import Database
 from service.storage.files import Files
-from service.storage.schema import job_inputs, jobs, uploads
+from service.storage.schema import job_inputs, jobs, upload_tags, uploads
 
 U = TypeVar("U", StoredModel, Dataset)
 
@@ -82,10 +83,14 @@ class Catalog:
         with self._database.read() as connection:
             return require_inputs(connection, inputs)
 
-    def page(self, kind: type[U], limit: int, cursor: str | None, name: str | None) -> Page[U]:
+    def page(
+        self, kind: type[U], limit: int, cursor: str | None, name: str | None, tags: Sequence[str] = ()
+    ) -> Page[U]:
+        """Each of `tags` is `key=value`, or a key alone for any value."""
         query = _select_stored.where(uploads.c.kind == KIND_NAMES[kind])
         if name is not None:
             query = query.where(uploads.c.name == name)
+        query = query.where(*map(_has_tag, tags))
         rows, next_cursor = self._database.page(query, uploads.c.serial, limit, cursor)
         return Page(items=[kind.model_validate_json(row.document) for row in rows], next_cursor=next_cursor)
 
@@ -111,7 +116,7 @@ class Catalog:
         self._purge((uploads.c.state == "deleted") | ((uploads.c.state == "arriving") & is_abandoned))
 
     def _insert_arriving(self, upload: U, idempotency: Idempotency | None) -> int:
-        """Write an upload's row, and return its serial number."""
+        """Write an upload's row and its tags, and return its serial number."""
         row = {
             "id": upload.id,
             "kind": KIND_NAMES[type(upload)],
@@ -125,7 +130,11 @@ class Catalog:
             "document": upload.model_dump_json(),
         }
         with self._database.exclusive() as connection:
-            return int(connection.execute(uploads.insert().returning(uploads.c.serial), row).scalar_one())
+            serial = int(connection.execute(uploads.insert().returning(uploads.c.serial), row).scalar_one())
+            tags = [{"upload_serial": serial, "key": key, "value": value} for key, value in upload.tags.items()]
+            if tags:
+                connection.execute(upload_tags.insert(), tags)
+        return serial
 
     def _purge(self, condition: sa.ColumnElement[bool]) -> None:
         """Remove these rows, and those of their files that no other row has."""
@@ -158,6 +167,14 @@ def require_inputs(connection: sa.Connection, inputs: JobInputs) -> tuple[list[S
     models = [require(StoredModel, id, f"model_ids.{position}") for position, id in enumerate(inputs.model_ids)]
     tables = {name: require(Dataset, id, TABLE_ID_FIELDS[name]) for name, id in inputs.table_ids.items()}
     return models, tables
+
+
+def _has_tag(tag: str) -> sa.ColumnElement[bool]:
+    key, equals, value = tag.partition("=")
+    tagged = sa.select(upload_tags.c.upload_serial).where(upload_tags.c.key == key)
+    if equals:
+        tagged = tagged.where(upload_tags.c.value == value)
+    return uploads.c.serial.in_(tagged)
 
 
 def _find(connection: sa.Connection, kind: type[U], id: str) -> U | None:

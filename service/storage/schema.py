@@ -26,6 +26,16 @@ uploads = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# A copy of the tags in each upload's document, by which lists are filtered.
+upload_tags = sa.Table(
+    "upload_tags",
+    metadata,
+    sa.Column("upload_serial", Serial, sa.ForeignKey("uploads.serial", ondelete="CASCADE"), primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+    sa.Index("ix_upload_tags_key", "key", "value"),
+)
+
 jobs = sa.Table(
     "jobs",
     metadata,

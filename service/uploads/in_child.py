@@ -27,14 +27,16 @@ def convert_table(
         pyarrow.set_cpu_count(1)
 
 
-def convert_records(source: Path, destination: Path, limits: Limits, cache: WorkerCache) -> tuple[TableInfo, str]:
-    """Read a request's JSON body, and save it as a table. Returns what the table holds, and its name."""
+def convert_records(
+    source: Path, destination: Path, limits: Limits, cache: WorkerCache
+) -> tuple[TableInfo, str, dict[str, str]]:
+    """Read a request's JSON body, and save it as a table. Returns what the table holds, its name and its tags."""
     body = parse_json(Records, source.read_bytes())
     columns = {key for record in body.records for key in record}
     limits.check_shape(len(body.records), len(columns))
     table = Table.from_records(body.records)
     table.save(destination)
-    return table.info, body.name
+    return table.info, body.name, body.tags
 
 
 def write_demo(folder: Path, cache: WorkerCache) -> None:

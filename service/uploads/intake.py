@@ -1,7 +1,8 @@
 """From a received file to a stored model or dataset. A child process does the loading and the parsing."""
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -34,12 +35,14 @@ class ReceivedFile:
     idempotency_key: str | None = None
     id: str | None = None
     """The id to store it under, in place of a random one."""
+    tags: dict[str, str] = field(default_factory=dict)
 
     def idempotency(self, options_json: str) -> Idempotency | None:
         """What identifies a repeat of this request, if it came with a key."""
         if self.idempotency_key is None:
             return None
-        fingerprint = hashlib.sha256(f"{self.sha256}\n{self.name}\n{options_json}".encode()).hexdigest()
+        tags_json = json.dumps(self.tags, sort_keys=True) if self.tags else ""  # as in fingerprints from before tags
+        fingerprint = hashlib.sha256(f"{self.sha256}\n{self.name}\n{options_json}{tags_json}".encode()).hexdigest()
         return Idempotency(self.idempotency_key, fingerprint)
 
 
@@ -71,6 +74,7 @@ class Uploads:
         model = StoredModel(
             id=file.id or new_id("model"),
             name=file.name,
+            tags=file.tags,
             created_at=datetime.now(UTC),
             sha256=file.sha256,
             size_bytes=file.path.stat().st_size,
@@ -88,22 +92,29 @@ class Uploads:
         converted = file.path.with_name("table")
         call = partial(convert_table, file.path, converted, overrides, self._table_limits, available_cores())
         info, reading = self.run(Task(call))
-        return self._catalog.add(_new_dataset(file.id, file.name, info, reading), converted, idempotency)
+        return self._catalog.add(_new_dataset(file, info, reading), converted, idempotency)
 
     def add_records(self, body: ReceivedFile) -> Dataset:
-        """Store a table that came as JSON. The body gives its name."""
+        """Store a table that came as JSON. The body gives its name and tags."""
         idempotency = body.idempotency("")
         earlier = self._catalog.find_repeated(Dataset, idempotency)
         if earlier:
             return earlier
         converted = body.path.with_name("table")
-        info, name = self.run(Task(partial(convert_records, body.path, converted, self._table_limits)))
-        return self._catalog.add(_new_dataset(body.id, name, info, None), converted, idempotency)
+        info, name, tags = self.run(Task(partial(convert_records, body.path, converted, self._table_limits)))
+        return self._catalog.add(_new_dataset(replace(body, name=name, tags=tags), info, None), converted, idempotency)
 
     def run(self, task: Task[Answer]) -> Answer:
         """A task's answer, within the time limit for uploads."""
         return run_task(self._workers, task, self._time_limit)
 
 
-def _new_dataset(id: str | None, name: str, info: TableInfo, reading: Reading | None) -> Dataset:
-    return Dataset(id=id or new_id("data"), name=name, created_at=datetime.now(UTC), reading=reading, **dict(info))
+def _new_dataset(file: ReceivedFile, info: TableInfo, reading: Reading | None) -> Dataset:
+    return Dataset(
+        id=file.id or new_id("data"),
+        name=file.name,
+        tags=file.tags,
+        created_at=datetime.now(UTC),
+        reading=reading,
+        **dict(info),
+    )

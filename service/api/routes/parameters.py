@@ -6,6 +6,7 @@ from fastapi import Depends, Header, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from explain.resources import ID_PATTERN
+from explain.tags import MAX_TAGS, TagFilter
 from service.api.headers import preferred_wait
 from service.instance import Service
 from service.schemas import Name
@@ -57,6 +58,8 @@ class Paging(BaseModel):
 class NamedPaging(Paging):
     name: Name | None = None
     """Only those of exactly this name."""
+    tag: list[TagFilter] = Field([], max_length=MAX_TAGS)
+    """Only those with this tag: `key=value`, or a key alone for any value. If it is repeated, all must hold."""
 
 
 NamedPagingQuery = Annotated[NamedPaging, Query()]

@@ -9,7 +9,6 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from explain.models.adapters.remote.description import RemoteModel
 from explain.resources import Dataset, Page, StoredModel
 from explain.tables.reading import Reading
 from service.api.bodies import media_type, read_json, receive_body, receive_form
@@ -18,8 +17,8 @@ from service.api.openapi import form_body, problem_responses, request_body
 from service.api.responses import json_response, location_of
 from service.api.routes.parameters import IdempotencyKey, NamedPagingQuery, PathId, RunningService
 from service.instance import Service
-from service.resources import ModelForm
-from service.schemas import NameForm, parse_form, parse_json
+from service.resources import ModelForm, RemoteUpload
+from service.schemas import UploadForm, parse_form, parse_json
 from service.uploads.intake import ReceivedFile
 
 # Quick calls go through asyncio.to_thread. Those that wait for a worker go through run_in_threadpool, which has
@@ -44,21 +43,22 @@ async def _staging_path(service: Service) -> AsyncIterator[Path]:
 async def _receive_file(
     request: Request, service: Service, path: Path, idempotency_key: str | None
 ) -> tuple[ReceivedFile, dict[str, list[str]]]:
-    """Write the form's file to `path`. Return it with the form's fields other than `name`."""
+    """Write the form's file to `path`. Return it with the form's fields other than `name` and `tags`."""
     form = await receive_form(request, path, service.settings.max_upload_mb)
     fields = dict(form.fields)
-    naming = parse_form(NameForm, {"name": fields.pop("name", [""])})
-    return ReceivedFile(path, form.sha256, naming.name or form.stem, idempotency_key), fields
+    given = parse_form(UploadForm, {name: fields.pop(name, [""]) for name in UploadForm.model_fields})
+    return ReceivedFile(path, form.sha256, given.name or form.stem, idempotency_key, tags=given.tags or {}), fields
 
 
 async def _receive_description(
     request: Request, service: Service, path: Path, idempotency_key: str | None
 ) -> tuple[ReceivedFile, dict[str, list[str]]]:
     """Like `_receive_file`, for a JSON body that describes a model behind a URL."""
-    remote = parse_json(RemoteModel, await read_json(request))
-    content = remote.model_dump_json(exclude_defaults=True).encode()
+    remote = parse_json(RemoteUpload, await read_json(request))
+    content = remote.model_dump_json(exclude={"tags"}, exclude_defaults=True).encode()
     await asyncio.to_thread(path.write_bytes, content)
-    return ReceivedFile(path, hashlib.sha256(content).hexdigest(), remote.name or "RemoteModel", idempotency_key), {}
+    sha256 = hashlib.sha256(content).hexdigest()
+    return ReceivedFile(path, sha256, remote.name or "RemoteModel", idempotency_key, tags=remote.tags), {}
 
 
 @model_router.post(
@@ -85,7 +85,7 @@ async def upload_model(request: Request, service: RunningService, idempotency_ke
 
 @model_router.get("", response_model=Page[StoredModel])
 async def list_models(service: RunningService, query: NamedPagingQuery) -> Response:
-    page = await asyncio.to_thread(service.catalog.page, StoredModel, query.limit, query.cursor, query.name)
+    page = await asyncio.to_thread(service.catalog.page, StoredModel, query.limit, query.cursor, query.name, query.tag)
     return json_response(page)
 
 
@@ -108,14 +108,15 @@ async def delete_model(service: RunningService, model_id: PathId) -> None:
     openapi_extra=request_body(form_body(Reading)),
 )
 async def upload_dataset(request: Request, service: RunningService, idempotency_key: IdempotencyKey = None) -> Response:
-    """Takes CSV or TSV (also compressed), Parquet, xlsx, ARFF or JSON records. `reading` says how it was read.
+    """Takes CSV or TSV (also compressed), Parquet or a zip of its parts, xlsx, ARFF or JSON records.
 
+    `reading` says how it was read.
     Records may also be sent with no form, as `application/json`: `{"name": "flats", "records": [{"area": 54}]}`.
     """
     async with _staging_path(service) as path:
         if media_type(request) == "application/json":
             sha256 = await receive_body(request, path, service.settings.max_upload_mb)
-            body = ReceivedFile(path, sha256, "", idempotency_key)  # its name is inside the JSON
+            body = ReceivedFile(path, sha256, "", idempotency_key)  # its name and tags are inside the JSON
             dataset = await run_in_threadpool(service.uploads.add_records, body)
         else:
             file, fields = await _receive_file(request, service, path, idempotency_key)
@@ -126,7 +127,7 @@ async def upload_dataset(request: Request, service: RunningService, idempotency_
 
 @dataset_router.get("", response_model=Page[Dataset])
 async def list_datasets(service: RunningService, query: NamedPagingQuery) -> Response:
-    page = await asyncio.to_thread(service.catalog.page, Dataset, query.limit, query.cursor, query.name)
+    page = await asyncio.to_thread(service.catalog.page, Dataset, query.limit, query.cursor, query.name, query.tag)
     return json_response(page)
 
 

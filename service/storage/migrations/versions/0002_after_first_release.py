@@ -22,6 +22,13 @@ def upgrade() -> None:
         sa.Column("revoked_at", sa.Double),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "upload_tags",
+        sa.Column("upload_serial", Serial, sa.ForeignKey("uploads.serial", ondelete="CASCADE"), primary_key=True),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("value", sa.Text, nullable=False),
+    )
+    op.create_index("ix_upload_tags_key", "upload_tags", ["key", "value"])
     op.add_column("results", sa.Column("json_file", sa.Text))
     op.add_column("results", sa.Column("outline_file", sa.Text))
     op.add_column("jobs", sa.Column("size", sa.Text, nullable=False, server_default="unknown"))
