@@ -55,6 +55,8 @@ def format_of(model: RemoteModel, output: Output) -> AnswerFormat:
         gives_probabilities=False,
     )
     found = answer_format(trial)
+    if found.gives_only_labels and model.classes == [1, 0]:  # Here 1.0 is that label, and not the chance of a 0.
+        return AnswerFormat("label", list(model.classes), gives_only_labels=True)
     classes = found.classes or []
     has_other_names = any(isinstance(label, str) and label not in model.classes for label in classes)
     if len(classes) != len(model.classes) or has_other_names:

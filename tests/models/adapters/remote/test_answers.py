@@ -53,6 +53,7 @@ def test_no_request_exceeds_the_batch_size(served, remote, max_batch_rows):
         (both, {"classes": [1, 0]}, "0", chance),
         (bands, {"classes": BANDS[::-1]}, "dear", is_dear),
         (is_dear, {"classes": BANDS}, "dear", is_dear),
+        (lambda frame: is_dear(frame) * 1.0, {"classes": [1, 0]}, "1", is_dear),
         (is_dear, {"link": "identity"}, "prediction", is_dear),
         (records(cheap=lambda frame: 1 - chance(frame)), {"classes": BANDS}, "dear", chance),
         (records(dear=chance, label=bands, cheap=lambda frame: 1 - chance(frame)), {"classes": BANDS}, "dear", chance),

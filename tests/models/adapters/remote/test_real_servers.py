@@ -51,10 +51,10 @@ mlflow.pyfunc.save_model("model", python_model=Scores(), signature=signature, pi
 """
 
 
-def fitted(final, target):
+def fitted(final, target, columns=COLUMNS):
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
     steps = make_column_transformer((numbers, ["area", "rooms", "age"]), (OneHotEncoder(), ["city", "new"]))
-    return make_pipeline(steps, final).fit(TABLE[COLUMNS], TABLE[target])
+    return make_pipeline(steps, final).fit(TABLE[columns], TABLE[target])
 
 
 def install(folder, *packages):
@@ -121,7 +121,8 @@ def test_mlflow_with_a_signature(tmp_path, monkeypatch):
 
 def test_mlserver_with_columns_and_with_a_matrix(tmp_path, monkeypatch):
     programs = install(tmp_path, "mlserver", "mlserver-sklearn")
-    regressor = fitted(Ridge(), "rent")
+    dated = [*COLUMNS, "built"]
+    regressor = fitted(Ridge(), "rent", dated)
     classifier = fitted(LogisticRegression(), "band")
     on_array = Ridge().fit(TABLE[["area", "rooms"]].to_numpy(), TABLE["rent"])
     matrix = [{"name": "x", "datatype": "FP64", "shape": [-1, 2]}]
@@ -146,7 +147,7 @@ def test_mlserver_with_columns_and_with_a_matrix(tmp_path, monkeypatch):
         stack.enter_context(running(["mlserver", "start", "models"], programs, f"{url}/rent/ready"))
         while not all(is_ready(f"{url}/{name}/ready") for name in ("band", "matrix")):
             time.sleep(0.2)
-        assert_ice(ice("rent"), lambda frame: regressor.predict(frame[COLUMNS]), TABLE)
+        assert_ice(ice("rent", dated), lambda frame: regressor.predict(frame[dated]), TABLE)
         assert_ice(ice("band", classes=BANDS, output="predict_proba"), chance, TABLE, "dear")
         assert_ice(ice("band/versions/v1", classes=BANDS), lambda frame: chance(frame) > 0.5, TABLE, "dear")
         two = ["area", "rooms"]
