@@ -8,7 +8,7 @@ from typing import Any
 
 from explain.errors import UnusableModel
 from explain.models.adapters.base import ModelAdapter, NativeFormat
-from explain.models.adapters.catboost import CatBoostAdapter
+from explain.models.adapters.catboost.estimator import CatBoostAdapter
 from explain.models.adapters.estimator import EstimatorAdapter
 from explain.models.adapters.imblearn import ImblearnAdapter
 from explain.models.adapters.interpret import EbmAdapter
@@ -29,7 +29,7 @@ from explain.models.hints import NO_HINTS, ModelHints
 ADAPTERS: tuple[type[ModelAdapter], ...] = (
     SklearnAdapter,
     WhiteBoxAdapter,
-    RemoteAdapter,  # Before XGBoost, which takes any other JSON file for its own.
+    RemoteAdapter,
     XGBoostAdapter,
     LightGBMAdapter,
     CatBoostAdapter,

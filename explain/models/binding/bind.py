@@ -10,6 +10,7 @@ import pandas as pd
 from explain.errors import InvalidRequest, listed, suggestion
 from explain.models.binding.columns import BoundColumn, Kind, NumberColumn, TextColumn, time_column
 from explain.models.binding.expectations import DistinctValues, Expectation
+from explain.models.binding.hashed_column import HashedColumn
 from explain.models.binding.level_column import LevelColumn
 from explain.models.binding.markers import completed_by, marker_notes, require_nan_was_missing, with_own_markers
 from explain.models.binding.matching import feature_columns, is_positional
@@ -141,6 +142,8 @@ def _bind_column(table: Table, name: str, expected: Expectation) -> BoundColumn:
     typed = table.column(name)
     if expected.categories is not None or (expected.levels and "number" not in expected.uses):
         return LevelColumn(name, typed, table.written(name), expected)
+    if expected.hashed is not None and expected.uses <= {"label", "unknown"}:
+        return HashedColumn(name, typed, table.written(name), expected)
     if "text" in expected.uses:
         return TextColumn(name, _as_written(table, name).astype("str").fillna(""), missing_value="")
     written = table.written(name) if expected.holds_text and "number" not in expected.uses else None

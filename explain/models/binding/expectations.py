@@ -1,6 +1,6 @@
 """What a model reveals about one of the columns that it was fitted on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -18,6 +18,26 @@ CategoryDtypes = dict[int, pd.CategoricalDtype]
 _MISSING_AS_TEXT = ("", "nan")
 
 
+@dataclass(frozen=True)
+class HashedLevels:
+    """What a model shows of its levels, if it keeps only the hashes of their texts."""
+
+    hash_texts: Callable[[Sequence[str]], list[int]]
+    hashes: frozenset[int]
+    is_complete: bool
+    """Whether those are the hashes of all the levels in training."""
+
+    def known(self, texts: Sequence[str]) -> set[str]:
+        """Those of the texts that were levels."""
+        return {text for text, hash in zip(texts, self.hash_texts(texts), strict=True) if hash in self.hashes}
+
+    def joined(self, other: "HashedLevels | None") -> "HashedLevels":
+        """With those of another model, such as a second member of an ensemble."""
+        if other is None:
+            return self
+        return HashedLevels(self.hash_texts, self.hashes | other.hashes, self.is_complete or other.is_complete)
+
+
 @dataclass
 class Expectation:
     """Several steps or models may read one column. This holds what all of them expect of it."""
@@ -32,6 +52,8 @@ class Expectation:
     """The levels that a step adds to a categorical, which must not have them yet."""
     holds_text: bool = False
     """Whether a reader depends on how its text is spelt, so that a file's `007` must not become a number."""
+    hashed: HashedLevels | None = None
+    """The levels of a reader that keeps only their hashes."""
     categories: pd.CategoricalDtype | None = None
     """The categorical dtype that it must have, if any."""
     missing_markers: list[Any] = field(default_factory=list)
@@ -77,6 +99,8 @@ class Expectation:
         self.refuses_booleans |= other.refuses_booleans
         if other.float_dtype is not None:
             self.float_dtype = other.float_dtype
+        if other.hashed is not None:
+            self.hashed = other.hashed.joined(self.hashed)
         if other.categories is not None:
             self.categories = other.categories
         if other.dtype is not None:

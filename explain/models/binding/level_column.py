@@ -125,7 +125,7 @@ class LevelColumn(BoundColumn):
         if self._expected.has_unlisted_levels and n_unseen < n_present:
             return []
         examples = listed(sorted(unseen_counts, key=lambda cell: -unseen_counts[cell]), 5)
-        if self._is_mismatch(len(unseen_counts), n_unseen, n_present):
+        if is_mismatch(len(self._known), len(unseen_counts), n_unseen, n_present):
             raise Mismatch(
                 f"In {n_unseen:,} of {n_present:,} rows, {self.name!r} holds values that the model does not know, "
                 f"such as {examples}. It knows {listed(self._known, 5)}. Write the column as it was in training."
@@ -133,16 +133,6 @@ class LevelColumn(BoundColumn):
         message = f"In {n_unseen:,} of {sum(counts):,} rows, {self.name!r} has levels new to the model: {examples}."
         effect = "They are passed on as they are." if self._expected.categories is None else "They count as missing."
         return [Note(code="unseen-levels", message=f"{message} {effect}")]
-
-    def _is_mismatch(self, n_unseen_levels: int, n_unseen_rows: int, n_present_rows: int) -> bool:
-        are_many = n_unseen_rows >= _MANY_ROWS
-        are_all = n_unseen_rows == n_present_rows
-        are_most = 2 * n_unseen_rows > n_present_rows
-        # Names and ticket numbers are mostly new in any new rows, and the model has met that in training.
-        seldom_repeat = 2 * n_unseen_levels > n_unseen_rows
-        identifier_levels = _IDENTIFIER_LEVELS_WITHOUT_MATCH if are_all and are_many else _IDENTIFIER_LEVELS
-        are_identifiers = seldom_repeat and len(self._known) > identifier_levels
-        return are_most and (are_many or are_all) and not are_identifiers
 
     def _series(self, levels: list[Any]) -> pd.Series:
         """Levels, with None for a missing value, in the dtype that the model takes."""
@@ -155,3 +145,15 @@ class LevelColumn(BoundColumn):
         if self._has_text_levels or self._expected.needs_objects or missing_value is None:
             return series
         return series.infer_objects()
+
+
+def is_mismatch(n_known_levels: int, n_unseen_levels: int, n_unseen_rows: int, n_present_rows: int) -> bool:
+    """Whether so many of a column's levels are unseen that it must be written in another way than in training."""
+    are_many = n_unseen_rows >= _MANY_ROWS
+    are_all = n_unseen_rows == n_present_rows
+    are_most = 2 * n_unseen_rows > n_present_rows
+    # Names and ticket numbers are mostly new in any new rows, and the model has met that in training.
+    seldom_repeat = 2 * n_unseen_levels > n_unseen_rows
+    identifier_levels = _IDENTIFIER_LEVELS_WITHOUT_MATCH if are_all and are_many else _IDENTIFIER_LEVELS
+    are_identifiers = seldom_repeat and n_known_levels > identifier_levels
+    return are_most and (are_many or are_all) and not are_identifiers

@@ -7,8 +7,6 @@ from sklearn.preprocessing import OneHotEncoder
 
 from explain import Challenger, Explainer, PartialDependence, Performance, adapt
 from explain.errors import UnusableModel
-from explain.models.files.load import load_model
-from explain.models.files.save import dump_model
 from explain.models.model import Model
 from explain.models.pipelines.refitting import Refit
 from tests.support.predictions import assert_explains, by_class, largest_h2, policies
@@ -108,13 +106,3 @@ def test_a_refit_keeps_the_categories_that_fit_was_told_and_the_best_round():
     assert refitted.tree_count_ == model.tree_count_ < 200
     result = Explainer(model, X, TARGETS["cost"]).run(Challenger(n_splits=2, candidates=[{"learner": "linear"}]))
     assert "black_box" in [contender.role for contender in result.contenders]
-
-
-@pytest.mark.parametrize("file_format", ["cbm", "json"])
-def test_an_upload_is_refused_with_the_way_out(file_format, tmp_path):
-    model = fit(catboost.CatBoostRegressor, TARGETS["cost"], NUMBERS)
-    model.save_model(tmp_path / "model", format=file_format)
-    with pytest.raises(UnusableModel, match=r"models of catboost\. Explain it in Python"):
-        load_model(tmp_path / "model")
-    with pytest.raises(UnusableModel, match="models of catboost"):
-        dump_model(make_pipeline(model))

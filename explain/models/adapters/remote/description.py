@@ -1,6 +1,5 @@
 """What the user says of a model behind a URL, and the JSON file that holds it."""
 
-import re
 from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from explain.errors import UnusableModel
+from explain.models.adapters.json_files import first_key
 from explain.models.adapters.remote.access import Address
 from explain.models.hints import Labels, Names
 from explain.values import Value
@@ -15,7 +15,6 @@ from explain.values import Value
 MAX_FILE_BYTES = 4 * 2**20
 # As many as `load_model` reads to recognise a format.
 _OPENING_BYTES = 64
-_FIRST_KEY = re.compile(rb'\s*\{\s*"(\w+)"')
 
 
 class RemoteModel(Value):
@@ -93,8 +92,7 @@ class RemoteModel(Value):
 
 def is_description(opening: bytes) -> bool:
     """Whether a file starts like a JSON object whose first key is one of `RemoteModel`'s."""
-    match = _FIRST_KEY.match(opening.removeprefix(BOM_UTF8))
-    return match is not None and match[1].decode() in RemoteModel.model_fields
+    return first_key(opening) in RemoteModel.model_fields
 
 
 def parse_description(content: bytes) -> RemoteModel:
