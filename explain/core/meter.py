@@ -15,26 +15,33 @@ from explain.core.forecast import Clock, Forecast
 from explain.core.parts import Part
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 Argument = TypeVar("Argument")
 
 # Progress is counted in this many steps. A total that grew with each stage would make the share fall.
 TOTAL = 1000
 # A stage that has lasted this long shows how much of the workers' time the run gets.
 STEADY_SECONDS = 1.0
+# Added to both of two timings, so that the ratio of very short ones counts for little.
+JITTER_SECONDS = 0.01
 # Work is surely no less than this share of what timings show. Even processor time swells on a busy machine.
 SURE_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
-class Timed(Generic[T]):
-    answer: T
+class Timed(Generic[T_co]):
+    answer: T_co
     seconds: float
+    """By the clock that measures work."""
+    elapsed: float
+    """By the wall clock."""
 
 
 def run_timed(call: Callable[[Argument], T], clock: Clock, argument: Argument) -> Timed[T]:
+    started_at = time.perf_counter()
     start = clock()
     answer = call(argument)
-    return Timed(answer, clock() - start)
+    return Timed(answer, clock() - start, time.perf_counter() - started_at)
 
 
 class Reading(NamedTuple):
@@ -92,6 +99,8 @@ class Meter:
         """Of the stages between the forecast and the current one."""
         self._efficiency = 1.0
         """The work that the run lately got from a worker in a second."""
+        self._timed_work = 0.0
+        self._timed_elapsed = 0.0
         self._share = 0.0
         self._read_at = now()
 
@@ -101,6 +110,7 @@ class Meter:
             self._has_several_long_stages = has_several_long_stages
             self._stage = _Stage.of([], self._now())
             self._earlier_work = 0
+            self._efficiency = self.core_share
 
     def begin_stage(self, parts: Sequence[Part[object]], n_workers: int) -> None:
         with self._lock:
@@ -108,8 +118,11 @@ class Meter:
             self._stage = _Stage.of(parts, self._now())
             self._n_workers = max(n_workers, 1)
 
-    def end_part(self, position: int, seconds: float) -> None:
+    def end_part(self, position: int, timed: Timed[object]) -> None:
+        seconds = timed.seconds
         with self._lock:
+            self._timed_work += seconds
+            self._timed_elapsed += timed.elapsed
             stage = self._stage
             kind = stage.kinds[position]
             insort(stage.seconds.setdefault(kind, []), seconds)
@@ -150,6 +163,11 @@ class Meter:
                 return by_parts
             least_work = SURE_SHARE * self.forecast.least_share * self.forecast.seconds
             return max(least_work - self._earlier_work, 0) / self._n_workers
+
+    @property
+    def core_share(self) -> float:
+        """How much of a core the parts have had while they ran: less than 1 on a busy machine."""
+        return min((self._timed_work + JITTER_SECONDS) / (self._timed_elapsed + JITTER_SECONDS), 1)
 
     @property
     def _width(self) -> int:

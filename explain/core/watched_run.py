@@ -70,7 +70,7 @@ class WatchedRun:
 
     def _run_timed(self, position: int, part: Part[object]) -> object:
         timed = run_timed(self._run_part, CLOCK, part)
-        self._meter.end_part(position, timed.seconds)
+        self._meter.end_part(position, timed)
         return timed.answer
 
     def _report(self, completed: int, seconds_left: float | None) -> None:

@@ -81,7 +81,7 @@ class PartRunner:
         return answer
 
     def _end_part(self, position: int, timed: Timed[object]) -> None:
-        self._control.meter.end_part(position, timed.seconds)
+        self._control.meter.end_part(position, timed)
         self._review()
 
     def _review(self) -> None:
@@ -93,7 +93,10 @@ class PartRunner:
         control.is_long = work > LARGE_SECONDS
         allowed = control.limit.seconds - control.seconds_used
         if control.meter.least_seconds_left() > max(allowed, 0) + MIN_EXCESS_SECONDS:
-            control.error = too_slow(self._method, self._study, control.meter.forecast.reductions, work, control.limit)
+            # A busy machine is no reason to fail, but the options that are named must fit on it.
+            seconds = work / control.meter.core_share
+            reductions = control.meter.forecast.reductions
+            control.error = too_slow(self._method, self._study, reductions, seconds, control.limit)
 
 
 def _timed(task: Task[Answer], clock: Clock) -> Task[Timed[Answer]]:

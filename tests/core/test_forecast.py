@@ -8,7 +8,7 @@ import pytest
 import explain
 from explain import Explainer
 from explain.core.forecast import Forecast
-from explain.core.meter import TOTAL, Meter
+from explain.core.meter import TOTAL, Meter, Timed
 from explain.core.parts import Part
 from explain.core.stages import run_stages
 from service.execution.control import TimeLimit
@@ -113,7 +113,7 @@ class Run:
     def end_two_parts(self, seconds, waited=0):
         self.now += seconds + waited
         for _ in range(2):
-            self.meter.end_part(self.n_ended, seconds)
+            self.meter.end_part(self.n_ended, Timed(None, seconds, elapsed=seconds + waited))
             self.n_ended += 1
         return self.meter.read()
 
