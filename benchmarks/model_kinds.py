@@ -6,6 +6,7 @@ To add a kind, add a line to `KINDS`. Size it so that both of its rows take abou
 from collections.abc import Callable
 from typing import NamedTuple
 
+from category_encoders import TargetEncoder
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -73,6 +74,9 @@ KINDS = {
     ),
     "AdaBoost classifier": _ensemble(ensemble.AdaBoostClassifier(random_state=SEED)),
     "AdaBoost regressor": _ensemble(ensemble.AdaBoostRegressor(random_state=SEED)),
+    "booster behind category_encoders": Kind(
+        lambda: trained(make_pipeline(TargetEncoder(), _booster()), 5000, 8, 4), Targets(20, 80)
+    ),
 }
 
 

@@ -21,6 +21,7 @@ from explain.client.transport import ServiceError, Transport, error_of
 from explain.core.method import Method
 from explain.core.result import Result
 from explain.errors import InvalidRequest, UnreadableTable, UnusableModel
+from explain.models.files.own_code import saved_model, with_sample
 from explain.models.files.save import dump_model
 from explain.models.hints import ModelHints
 from explain.models.live import HintedCode
@@ -122,6 +123,7 @@ class Client:
 
         `tags` are your own texts, by which `list_models` can find it.
         With a `sample` of rows, the server refuses the model unless it predicts for them what it does here.
+        If the model holds code of your own, up to 256 of those rows are stored with it, as by `dump_model`.
         Other keywords are hints, as for `explain.adapt`. They supply what the model lacks, such as `features`.
         """
         checked_hints = ModelHints.model_validate(without_arrays(hints))
@@ -132,14 +134,16 @@ class Client:
             return self._upload_path(StoredModel, Path(model), fields)
         if isinstance(model, Model | HintedCode):
             raise UnusableModel("Upload the model itself, not what `adapt` returns. Its hints are keywords here too.")
-        file = io.BytesIO(dump_model(model))
-        live = Model.of(model, hash="unused", hints=checked_hints)
+        rows = None if sample is None else pd.DataFrame(as_pandas(sample))
+        saved = model if rows is None else with_sample(model, rows)
+        file = io.BytesIO(dump_model(saved))
+        live = saved_model(saved, "unused", checked_hints)
         fields["name"] = name or live.info.estimator
-        if sample is not None:
-            fields |= known_cases(live, pd.DataFrame(as_pandas(sample))).model_dump()
+        if rows is not None:
+            fields |= known_cases(live, rows).model_dump()
         stored = self._upload(StoredModel, "model", file, fields)
         # A copy, since the user may go on training the model.
-        stored._local_model = Model.of(deepcopy(model), hash="unused", hints=checked_hints)
+        stored._local_model = saved_model(deepcopy(saved), "unused", checked_hints)
         return stored
 
     def upload_dataset(

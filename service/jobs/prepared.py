@@ -4,6 +4,7 @@ from explain.core.forecast import JobSize
 from explain.core.references import Labels
 from explain.core.study import Study
 from explain.errors import InvalidRequest
+from explain.models.files.trust import require_trusted
 from explain.resources import Dataset, JobRequest, StoredModel
 from service.execution.control import RunControl
 from service.execution.inputs import InputFiles, ModelFile
@@ -44,6 +45,8 @@ class PreparedJob:
 
     def check(self) -> None:
         """Refuse what the stored metadata shows to be wrong."""
+        for model in self._study.models:
+            require_trusted(model.own_modules)
         self._method.check(self._study)
         models = dict(zip(self._request.model_ids, self._study.models, strict=True))
         for id, known_rows in self._request.expected.items():

@@ -37,7 +37,9 @@ class Server(Process):
     def __enter__(self):
         with ExitStack() as stack:
             if HAS_S3 and "cluster_url" not in self.settings:
-                self.cluster = stack.enter_context(Cluster(self.folder / "cluster", self.settings["workers"]))
+                trusted = self.settings.get("trusted_modules")
+                cluster = Cluster(self.folder / "cluster", self.settings["workers"], trusted_modules=trusted)
+                self.cluster = stack.enter_context(cluster)
                 self.settings |= self.cluster.settings | {"workers": 1}
             self.start()
             stack.callback(self.stop)

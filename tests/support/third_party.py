@@ -1,6 +1,9 @@
 """A table for pipelines of other libraries' steps, and the check that their files explain it rightly from a CSV."""
 
+import os
 import warnings
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,8 @@ from explain import Explainer, PartialDependence, dump_model
 from explain.models.files.load import load_model
 from explain.tables.read import read_table
 from tests.support import oracle
+
+PACKAGES = Path(__file__).with_name("packages")
 
 
 def loans(n_rows=160):
@@ -55,3 +60,11 @@ def assert_curves_match(model, given, data, rows, engine):
             expected = oracle.ice(model, rows, effect.feature, effect.grid)
             oracle.assert_close(oracle.stacked(effect.ice), expected, 1e-6)
     return found
+
+
+def install_own_package(monkeypatch):
+    """Make `acme_features` importable here and in child processes, and return it."""
+    monkeypatch.syspath_prepend(PACKAGES)
+    monkeypatch.setenv("PYTHONPATH", str(PACKAGES), prepend=os.pathsep)
+    monkeypatch.setenv("EXPLAIN_TRUSTED_MODULES", "")  # so that a command's flag is undone too
+    return import_module("acme_features")

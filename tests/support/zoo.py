@@ -17,6 +17,11 @@ import pandas as pd
 import sklearn
 import skops.io
 import xgboost as xgb
+from feature_engine.encoding import MeanEncoder
+from feature_engine.imputation import CategoricalImputer, MeanMedianImputer
+from imblearn.ensemble import BalancedRandomForestClassifier
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline as balanced_pipeline
 from scipy import stats
 from sklearn import (
     calibration,
@@ -342,6 +347,16 @@ add("kernel ridge", "predict", kernel_ridge.KernelRidge(kernel="rbf"))
 add("partial least squares", "predict", cross_decomposition.PLSRegression())
 add("quadratic discriminant", "predict", discriminant_analysis.QuadraticDiscriminantAnalysis(), target="grade")
 add("words", "linear", make_pipeline(WORDS, RIDGE), [*NUMBERS, "advert"])
+
+
+# Other libraries' steps
+add("balanced forest", "trees", balanced_pipeline(SMOTE(), BalancedRandomForestClassifier(4)), target="sold")
+ENGINEERED = [CategoricalImputer(), MeanEncoder(), MeanMedianImputer()]
+add("feature-engine", "linear", make_pipeline(*ENGINEERED, RIDGE), [*INCOMPLETE, "city"])
+if not sklearn.__version__.startswith("1.5."):
+    from category_encoders import TargetEncoder
+
+    add("category encoders", "trees", make_pipeline(TargetEncoder(), FOREST), [*NUMBERS, "city", "region"])
 
 
 # XGBoost

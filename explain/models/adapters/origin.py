@@ -1,7 +1,6 @@
 """Which library an object's class comes from, found without importing that library."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
 from explain.errors import UnusableModel
@@ -36,7 +35,7 @@ def import_library(package: str, extra: str) -> ModuleType:
     try:
         return import_module(package)
     except ImportError as error:
-        if find_spec(package) and (error.name or "").partition(".")[0] == "sklearn":
+        if (error.name or "").partition(".")[0] == "sklearn":
             release = import_module("sklearn").__version__
             raise UnusableModel(
                 f"The model needs {package}, and the release that is installed here does not run on scikit-learn "

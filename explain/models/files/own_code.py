@@ -19,7 +19,9 @@ from explain.models.hints import ModelHints
 from explain.models.live import HintedCode, as_model
 from explain.models.model import Model
 from explain.models.own_code import ends_in_own_code
+from explain.models.pipelines.inputs import recorded_names
 from explain.models.pipelines.user_code import has_user_code
+from explain.tables.frames import column_name
 
 # The most rows that a file keeps.
 MAX_SAMPLE_ROWS = 256
@@ -37,8 +39,9 @@ def with_sample(estimator: Any, sample: pd.DataFrame) -> Any:
     if not (ends_in_own_code(estimator) or has_user_code(estimator)):
         return estimator
     model = as_model(estimator, sample)
-    model = without_unread_columns(model, UserFrame.of(sample), None)
-    is_read = sample.columns.map(str).isin(model.info.features or [])
+    if recorded_names(estimator) is None:  # Otherwise it needs all those that it records, when it is tried again.
+        model = without_unread_columns(model, UserFrame.of(sample), None)
+    is_read = sample.columns.map(column_name).isin(model.info.features or [])
     if is_read.sum() == model.info.n_features:
         sample = sample.loc[:, is_read]
     rows = covering_rows([column for _, column in sample.items()], np.ones(len(sample), dtype=bool))
