@@ -22,7 +22,7 @@ class Interfaces:
         self.table = subject.table
         self.model_file = server.folder / "model.skops"
         self.table_file = server.folder / "table.csv"
-        self.model_file.write_bytes(dump_model(subject.model))
+        self.model_file.write_bytes(dump_model(subject.model if subject.uploaded is None else subject.uploaded))
         self.table.to_csv(self.table_file, index=False)
         self.stored_model = server.upload_model(self.model_file)
         self.dataset = server.upload_dataset(self.table_file)

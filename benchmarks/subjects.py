@@ -33,6 +33,8 @@ class Subject:
     model: object
     X: pd.DataFrame
     y: pd.Series
+    uploaded: object = None
+    """What we explain, if `model` is only an estimator around it for the peers."""
 
     @property
     def table(self):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from explain.engines.base import Swap
+from explain.engines.base import FLOAT32_TOLERANCE, Swap
 from explain.engines.bound import BoundModel
 from explain.errors import PredictionFailed, UnusableModel, listed
 from explain.models.agreement import Difference, differing_rows
@@ -67,7 +67,8 @@ class Trial:
             found = self._predictions_of(bound)
         except PredictionFailed:
             return False
-        tolerance = bound.engine.tolerance * np.abs(self._expected).max()
+        share = FLOAT32_TOLERANCE if self._model.adapter.computes_in_float32 else bound.engine.tolerance
+        tolerance = share * np.abs(self._expected).max()
         return found.shape == self._expected.shape and bool((np.abs(found - self._expected) <= tolerance).all())
 
     def require_passed_by_last_resort(self, bound: BoundModel) -> None:

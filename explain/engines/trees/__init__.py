@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from explain.engines.base import MAX_ADDED_COLUMNS
 from explain.engines.trees.engine import TreeEngine, warm_up_capabilities
 from explain.models import links
 from explain.models.adapters.base import Inputs
@@ -21,9 +22,11 @@ __all__ = ["TreeEngine", "build", "warm_up"]
 def build(final: Any, inputs: Inputs) -> TreeEngine | None:
     """The engine for a model that takes inputs of this kind. None if its adapter cannot read it as trees."""
     try:
-        return TreeEngine(adapter_for(final).read_trees(inputs))
+        model = adapter_for(final).read_trees(inputs)
     except Unsupported:
         return None
+    # A model may hold its own one-hot encoders.
+    return TreeEngine(model) if model.encoding.n_columns - inputs.shape[1] <= MAX_ADDED_COLUMNS else None
 
 
 def warm_up() -> None:

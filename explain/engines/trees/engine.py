@@ -44,6 +44,9 @@ class TreeEngine(Engine, HasRowSums, HasSegments, HasShapleyValues):
     def margins_cost(self) -> float:
         return costs.margins_cost(self.forest)
 
+    def sources(self, input_sources: Ints) -> Ints:
+        return self.encoding.sources(input_sources)
+
     def encode(self, inputs: Any) -> Floats:
         return self.encoding(inputs)
 

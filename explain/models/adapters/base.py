@@ -69,6 +69,8 @@ class ModelAdapter(ABC):
     """The name under which results record the library's release."""
     is_user_code: bool = True
     """Whether the model may do what no library does: write into its input, or let one row affect another."""
+    computes_in_float32: ClassVar[bool] = False
+    """Whether a row's prediction may change with its batch by the rounding of single precision."""
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -14,6 +14,7 @@ from explain.models.adapters.imblearn import ImblearnAdapter
 from explain.models.adapters.interpret import EbmAdapter
 from explain.models.adapters.lightgbm.estimator import LightGBMAdapter
 from explain.models.adapters.mlflow import MlflowAdapter
+from explain.models.adapters.onnx.adapter import ModelProtoAdapter, SessionAdapter
 from explain.models.adapters.optbinning import OptBinningAdapter
 from explain.models.adapters.origin import package_of
 from explain.models.adapters.remote.adapter import RemoteAdapter
@@ -35,6 +36,8 @@ ADAPTERS: tuple[type[ModelAdapter], ...] = (
     CatBoostAdapter,
     ImblearnAdapter,
     *STEP_ADAPTERS,
+    ModelProtoAdapter,
+    SessionAdapter,
     EbmAdapter,
     OptBinningAdapter,
     StatsmodelsAdapter,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from explain.models.links import Link
 from explain.models.trees.forest import Forest
-from explain.values import Floats
+from explain.values import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Encoding:
             inputs = self._with_codes(inputs)
         with np.errstate(over="ignore"):
             return np.array(self._rounded(inputs), np.float64, order="C")
+
+    def sources(self, input_sources: Ints) -> Ints:
+        """The feature that each encoded column comes from, given the feature of each column of the input."""
+        return input_sources
 
     def _dense(self, matrix: Any) -> Floats:
         dense: Floats = matrix.toarray()

@@ -21,7 +21,8 @@ from tests.models.binding.people import NUMBERS, people
 
 ROOT = Path(__file__).parents[3]
 LIBRARY_NAME = re.compile(
-    r"xgb|lightgbm|lgbm|catboost|statsmodels|patsy|optbinning|mlflow|\bebm|interpretml|interpret-core", re.IGNORECASE
+    r"xgb|lightgbm|lgbm|catboost|statsmodels|patsy|optbinning|mlflow|onnx|\bebm|interpretml|interpret-core",
+    re.IGNORECASE,
 )
 # The challenger's learner of that name, and the class of its `params`.
 CHALLENGER_OPTION = re.compile(r'"xgboost"|`xgboost`|\bXGBoostSettings\b')
@@ -47,7 +48,7 @@ def test_only_the_adapters_name_a_model_library():
 
 def test_importing_the_adapters_loads_none_of_their_libraries():
     libraries = {"sklearn", "scipy", "skops", "numba", "xgboost", "lightgbm"}
-    libraries |= {"catboost", "statsmodels", "patsy", "interpret", "optbinning", "mlflow"}
+    libraries |= {"catboost", "statsmodels", "patsy", "interpret", "optbinning", "mlflow", "onnx", "onnxruntime"}
     code = f"import sys, explain.models.adapters.registry; print(*{libraries} & set(sys.modules))"
     child = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert child.stdout.split() == []

@@ -1,0 +1,1 @@
+"""ONNX graphs, which onnxruntime runs. `adapter` is the entry."""
