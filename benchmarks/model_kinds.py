@@ -17,6 +17,7 @@ from xgboost import XGBClassifier
 
 from benchmarks.comparison import CURVES, IMPORTANCE, fastest_peer, feasible_peers, time_warm_job
 from benchmarks.interfaces import Interfaces
+from benchmarks.onnx_models import converted
 from benchmarks.subjects import SEED, Subject, encoded, trained
 from benchmarks.timing import format_duration, format_ratio, print_header, print_row
 
@@ -76,6 +77,10 @@ KINDS = {
     "AdaBoost regressor": _ensemble(ensemble.AdaBoostRegressor(random_state=SEED)),
     "booster behind category_encoders": Kind(
         lambda: trained(make_pipeline(TargetEncoder(), _booster()), 5000, 8, 4), Targets(20, 80)
+    ),
+    "ONNX booster": Kind(lambda: converted(XGBClassifier(n_estimators=300, random_state=SEED)), Targets(5, 10)),
+    "ONNX forest": Kind(
+        lambda: converted(ensemble.RandomForestRegressor(100, max_depth=10, random_state=SEED)), Targets(5, 10)
     ),
 }
 

@@ -21,6 +21,7 @@ from explain.client.transport import ServiceError, Transport, error_of
 from explain.core.method import Method
 from explain.core.result import Result
 from explain.errors import InvalidRequest, UnreadableTable, UnusableModel
+from explain.models.adapters.registry import native_adapter, native_format_of
 from explain.models.files.own_code import saved_model, with_sample
 from explain.models.files.save import dump_model
 from explain.models.hints import ModelHints
@@ -143,7 +144,8 @@ class Client:
             fields |= known_cases(live, rows).model_dump()
         stored = self._upload(StoredModel, "model", file, fields)
         # A copy, since the user may go on training the model.
-        stored._local_model = saved_model(deepcopy(saved), "unused", checked_hints)
+        private = native_adapter(saved, checked_hints) if native_format_of(saved) else deepcopy(saved)
+        stored._local_model = saved_model(private, "unused", checked_hints)
         return stored
 
     def upload_dataset(

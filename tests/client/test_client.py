@@ -36,6 +36,7 @@ QUICK = {
     "xgboost json",
     "lightgbm regressor",
     "lightgbm text",
+    "onnx forest",
 }
 
 

@@ -480,3 +480,31 @@ add_lightgbm("cross entropy", {"objective": "cross_entropy"}, "share")
 add_lightgbm("forest", {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.7})
 add_lightgbm("zero as missing", {"zero_as_missing": True}, columns=INCOMPLETE)
 add_lightgbm("linear leaves", {"linear_tree": True}, columns=INCOMPLETE, engine="predict")
+
+
+# ONNX
+def add_onnx(name, engine, final, target):
+    """Each is a session on a pipeline with one input for each column."""
+
+    def fit(rows, labels):
+        from tests.support.onnx_graphs import from_sklearn, session_of
+
+        numbers = make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler())
+        columns = compose.make_column_transformer(
+            (numbers, ["size", "income"]), (preprocessing.OneHotEncoder(), ["town"]), (numbers[1], ["rooms"])
+        )
+        model = from_sklearn(seeded(make_pipeline(columns, final)), rows.astype({"town": "str"}), labels, True)
+        session = session_of(model.SerializeToString())
+        session.classes_ = sorted(set(labels))  # for the tests, which look there
+        return session
+
+    def outputs(session, rows):
+        from tests.support.onnx_graphs import last_output
+
+        return last_output(session, rows)
+
+    add(f"onnx {name}", engine, fit, ["size", "income", "rooms", "town"], target, outputs=outputs, tolerance=1e-5)
+
+
+add_onnx("forest", "trees", FOREST_CLASSIFIER, "sold")
+add_onnx("multinomial", "predict", LOGISTIC, "grade")

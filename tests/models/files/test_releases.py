@@ -63,7 +63,7 @@ def test_a_pickle_from_another_release_is_not_restamped(tmp_path):
 
 @pytest.mark.parametrize("release", [*RELEASES, *(pytest.param(r, marks=pytest.mark.slow) for r in ("1.6.1", "1.8.0"))])
 def test_the_zoo_predicts_on_a_runtime_what_it_did_under_that_release(tmp_path, release):
-    names = [entry.name for entry in ZOO if not entry.name.startswith("categorical")]
+    names = [entry.name for entry in ZOO if not entry.name.startswith(("categorical", "onnx"))]
     if release.startswith("1.5."):
         names.remove("category encoders")  # The library needs 1.6.
     save_under(release, tmp_path, names)

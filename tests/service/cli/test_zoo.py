@@ -5,8 +5,10 @@ import pytest
 
 from tests.support.zoo import CASES, ZOO, assert_curves_equal_the_loop
 
+ENTRIES = [entry for entry in ZOO if entry.engine == "ensemble" or entry.name.startswith("onnx")]
 
-@pytest.mark.parametrize("entry", [entry for entry in ZOO if entry.engine == "ensemble"], ids=lambda entry: entry.name)
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 def test_the_command_gives_the_curves_of_a_plain_loop_on_the_expected_engine(explain, entry):
     fitted, table, target = entry.build()
     entry.write(fitted, Path("model.skops"))
