@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explain.engines.base import MAX_ADDED_COLUMNS
+from explain.engines.base import MAX_ADDED_COLUMNS, Swap
 from explain.engines.trees.engine import TreeEngine, warm_up_capabilities
 from explain.models import links
 from explain.models.adapters.base import Inputs
@@ -36,4 +36,6 @@ def warm_up() -> None:
     engine = TreeEngine(TreeModel(tree, Encoding(1), links.IDENTITY))
     for n_rows in (1, 100):  # A tree of this size takes the row walk for one row, and the bitset walk for many.
         engine.margins(np.zeros((n_rows, 1)))
+    row = np.zeros((1, 1))
+    engine.vary(row, row, [Swap(np.zeros(1, np.int64), np.zeros((1, 1), np.int64))])
     warm_up_capabilities(engine)

@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
+from explain.compiled import kernel
 from explain.engines.base import Swap, joined
 from explain.engines.trees import bitset_walk, row_walk
 from explain.engines.trees.block import NO_SWAP, Block
@@ -159,19 +161,27 @@ class Schedule:
 
     def _walk_per_row(self, swaps: Sequence[Swap], block: Block, rows: slice) -> list[Floats]:
         """Fill in each row's own variants, and walk the block. Return `[row, variant, margin]` for each swap."""
-        n_slots = len(block.new_values)
-        new_values = np.zeros((n_slots, block.n_rows, VARIANTS_PER_ROW))
+        new_values = aligned_zeros(len(block.new_values), block.n_rows * VARIANTS_PER_ROW)
         for swap in swaps:
-            # `[column, row, variant]`: positions in the flattened donors.
-            cells = swap.picks[rows].astype(np.int64) * self._donors.shape[1] + swap.columns[:, None, None]
-            new_values[block.slot_of[swap.columns], :, : swap.n_variants] = self._donors.take(cells)
-        block = block._replace(new_values=new_values.reshape(n_slots, block.n_rows * VARIANTS_PER_ROW))
+            picks = np.ascontiguousarray(swap.picks[rows], np.int64)
+            _copy_own_variants(new_values, block.slot_of, self._donors, swap.columns, picks)
+        block = block._replace(new_values=new_values)
         sums = _walk(self._forest, block)
         margins = sums.variants.reshape(len(self._forest.base), len(swaps), block.n_rows, VARIANTS_PER_ROW)
         most_variants = max(swap.n_variants for swap in swaps)
         if most_variants <= VARIANTS_PER_ROW // 2:
             margins = margins[..., :most_variants].copy()  # Views would keep all the unused part alive.
         return [margins[:, index, :, : swap.n_variants].transpose(1, 2, 0) for index, swap in enumerate(swaps)]
+
+
+@kernel
+def _copy_own_variants(new_values: Floats, slot_of: Ints, donors: Floats, columns: Ints, picks: Ints) -> None:
+    """Fill a block's `new_values` for these columns, from the donors at `picks[row, variant]`."""
+    for column in columns:
+        values = new_values[slot_of[column]]
+        for row in range(len(picks)):
+            for variant in range(picks.shape[1]):
+                values[uint64(row * VARIANTS_PER_ROW + variant)] = donors[uint64(picks[row, variant]), uint64(column)]
 
 
 def _with_rows(template: Block, rows: Floats) -> Block:

@@ -160,6 +160,29 @@ def add_where(_: Any, sums: Any, at: Any, bits: Any, amount: Any) -> Any:
 
 
 @operation
+def add_within(
+    _: Any, sums: Any, at: Any, values: Any, start: Any, low: Any, high: Any, allows_missing: Any, amount: Any
+) -> Any:
+    """`add_where` for the values from `start` on that are `within` the bounds, with no word of bits between the two."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        # Processors have vectors of these widths, but none of `VARIANTS_PER_ROW`.
+        for offset, width in ((0, 8), (8, VARIANTS_PER_ROW - 8)):
+            sums_at, values_at = (builder.add(position, position.type(offset)) for position in (args[1], args[3]))
+            vector = builder.load(_vector_pointer(context, builder, values, args[2], values_at, width), align=8)
+            low, high, allows_missing, amount = (_broadcast(builder, value, width) for value in args[4:])
+            is_low_enough = builder.fcmp_unordered("<=", vector, high)
+            is_inside = builder.and_(builder.fcmp_unordered(">", vector, low), is_low_enough)
+            flags = builder.and_(is_inside, builder.or_(builder.fcmp_ordered("ord", vector, vector), allows_missing))
+            pointer = _vector_pointer(context, builder, sums, args[0], sums_at, width)
+            before = builder.load(pointer, align=8)
+            builder.store(builder.select(flags, builder.fadd(before, amount), before), pointer, align=8)
+
+    bounds = (types.float64, types.float64, types.boolean)
+    return types.void(sums, types.int64, values, types.int64, *bounds, types.float64), generate
+
+
+@operation
 def add_by_byte(_: Any, sums: Any, at: Any, table: Any, word_0: Any, word_1: Any, factor: Any) -> Any:
     """For each of two words' `N_BYTES` bytes, add `factor * table[byte, its value]` to a sum of its own."""
 

@@ -98,9 +98,14 @@ def shuffled_increase(
     donor_rows, picks = _unique_with_inverse(receivers.donor_rows)
     donors = bound.rows(donor_rows)
     swaps = [Swap(bound.columns(group), picks) for group in groups]
-
-    baseline_losses = LOSSES[loss].of_rows(bound.predict(cases), truth, weights)
+    # An engine predicts the unchanged rows anyway, so a swap of nothing gets them for free.
+    swaps.append(Swap(bound.columns([]), picks[:, :1]))
     margins_by_block = [margins for _, margins in bound.engine.vary_in_blocks(cases, donors, swaps)]
+
+    def predictions_for(swap: int) -> Floats:
+        return bound.engine.link.respond(np.concatenate([margins[swap] for margins in margins_by_block]))
+
+    baseline_losses = LOSSES[loss].of_rows(predictions_for(-1)[:, 0], truth, weights)
 
     n_sampled = receivers.n_sampled
     n_repeats = picks.shape[1]
@@ -118,14 +123,14 @@ def shuffled_increase(
     by_repeat = np.empty((len(groups), n_repeats))
     by_bucket = np.empty((len(groups), len(baseline_by_bucket)))
     pair_moments = np.empty((len(groups), 3))
+    pair_moments[:, 0] = np.vdot(pair_weights, pair_weights)
     n_clipped = 0
     for index in range(len(groups)):
-        predictions = bound.engine.link.respond(np.concatenate([margins[index] for margins in margins_by_block]))
+        predictions = predictions_for(index)
         increases = LOSSES[loss].by_row(predictions, truth, weights) - baseline_losses[:, None]
         weighted = increases * pair_weights
         by_repeat[index] = weights @ increases
         by_bucket[index] = sum_at_both_rows(weighted)
-        pair_moments[index, 0] = np.vdot(pair_weights, pair_weights)
         pair_moments[index, 1] = np.vdot(pair_weights, weighted)
         pair_moments[index, 2] = np.vdot(weighted, weighted)
         if loss == "log_loss":

@@ -14,7 +14,7 @@ from explain.engines.trees.bitset_walk.conditions import passing_variants
 from explain.engines.trees.bitset_walk.descend import descend
 from explain.engines.trees.bitset_walk.row_sets import NO_CONDITION, Scratch, list_rows
 from explain.engines.trees.block import NO_SWAP, Block
-from explain.engines.trees.simd import ONE, VARIANTS_PER_ROW, add_where, count_bits, lowest_bit, within
+from explain.engines.trees.simd import ONE, VARIANTS_PER_ROW, add_where, add_within, count_bits, lowest_bit
 from explain.engines.trees.sums import Sums, add_to_runs, run_boundaries
 from explain.models.trees.forest import Forest
 from explain.values import Floats
@@ -78,8 +78,9 @@ def _add_per_row_changes(
     high = condition.high
     allows_missing = condition.allows_missing
     for row in scratch.listed_rows[:n_rows]:
-        variants = within(block.new_values, slot_start + row * VARIANTS_PER_ROW, low, high, allows_missing)
-        add_where(changes, swap_start + row * VARIANTS_PER_ROW, variants, value - own_values[row])
+        at = row * VARIANTS_PER_ROW
+        change = value - own_values[row]
+        add_within(changes, swap_start + at, block.new_values, slot_start + at, low, high, allows_missing, change)
 
 
 @inlined
