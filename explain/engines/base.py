@@ -9,7 +9,7 @@ import numpy as np
 from explain.models.links import Link
 from explain.values import Floats, Ints
 
-EngineName = Literal["trees", "linear", "neighbors", "ensemble", "predict"]
+EngineName = Literal["trees", "linear", "neighbors", "kernel", "ensemble", "predict"]
 
 # The most numbers in an array for one block of rows. This bounds memory, and keeps a block near the CPU's cache.
 BLOCK_CELLS = 1 << 20

@@ -59,6 +59,12 @@ def dense(inputs: Any) -> Floats:
     return np.ascontiguousarray(inputs, dtype=np.float64)
 
 
+def holds_float32(inputs: Any) -> bool:
+    """Whether any column of an array, a sparse matrix or a DataFrame has that dtype."""
+    dtypes = inputs.dtypes.tolist() if hasattr(inputs, "dtypes") else [inputs.dtype]
+    return np.float32 in dtypes
+
+
 class _NumericArrayConverter:
     """For a dense or sparse array of numbers."""
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 from sklearn import linear_model
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVR, LinearSVC, LinearSVR
 
 from explain.engines.base import FLOAT32_TOLERANCE, Engine, Swap
 from explain.engines.capabilities.row_sums import HasRowSums, generic_row_sums
 from explain.engines.capabilities.shapley import HasShapleyValues
-from explain.engines.converters import dense
+from explain.engines.converters import dense, holds_float32
 from explain.models import links
 from explain.models.outputs import model_errors_reported
 from explain.values import Floats, Ints
@@ -78,22 +79,24 @@ class LinearEngine(Engine, HasRowSums, HasShapleyValues):
         return 0.0
 
 
-def build(estimator: Any, inputs: Any) -> Engine | None:
+def build(estimator: Any, inputs: Any) -> LinearEngine | None:
     """The engine for a linear estimator with a known link, or None. `inputs` is an example of what it takes."""
-    if not _is_linear(estimator):
+    if not is_linear(estimator):
         return None
     link = _classifier_link(estimator, inputs) if hasattr(estimator, "classes_") else _regressor_link(estimator)
     if link is None:
         return None
     coefficients = dense(estimator.coef_).reshape(-1, inputs.shape[1]).T
-    engine = LinearEngine(coefficients, np.ravel(estimator.intercept_), link)
-    dtypes = inputs.dtypes.tolist() if hasattr(inputs, "dtypes") else [inputs.dtype]
-    if np.float32 in dtypes:
+    intercepts = np.ravel(estimator.intercept_)
+    if type(estimator) is PLSRegression:
+        intercepts = intercepts - estimator._x_mean @ coefficients  # It centres its input first.
+    engine = LinearEngine(coefficients, intercepts, link)
+    if holds_float32(inputs):
         engine.tolerance = FLOAT32_TOLERANCE
     return engine
 
 
-def _is_linear(estimator: Any) -> bool:
+def is_linear(estimator: Any) -> bool:
     kind = type(estimator)
     if kind is SVR:
         return bool(estimator.kernel == "linear")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, KernelPCA
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -25,6 +25,7 @@ ROWS = list(range(9))
 ADDITIVE = {
     "bayes": (GaussianNB(), lambda model: model.predict_joint_log_proba(FAR)),
     "components": (make_pipeline(PCA(), LogisticRegression()), lambda model: model.decision_function(FAR)),
+    "mixing step": (make_pipeline(KernelPCA(3), LogisticRegression()), lambda model: model.decision_function(FAR)),
     "network": (
         MLPClassifier((), solver="lbfgs", random_state=0),
         lambda model: FAR.to_numpy() @ model.coefs_[0] + model.intercepts_[0],

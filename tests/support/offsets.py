@@ -13,7 +13,7 @@ import statsmodels.formula.api as smf
 import xgboost
 from scipy.special import expit, logit
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
@@ -138,7 +138,7 @@ _MAKERS = {
     "least squares": lambda: _sklearn(LinearRegression(), "identity", "linear"),
     "neighbours": lambda: _sklearn(KNeighborsRegressor(weights="distance"), "identity", "neighbors"),
     "network": lambda: _sklearn(MLPClassifier((4,), solver="lbfgs", tol=0.05, random_state=0), "logit", "predict"),
-    "mixing step": lambda: _sklearn(make_pipeline(PCA(), LogisticRegression()), "logit", "predict"),
+    "mixing step": lambda: _sklearn(make_pipeline(KernelPCA(2), LogisticRegression()), "logit", "predict"),
     "statsmodels": _statsmodels_exposure,
     "function": lambda: Subject(
         adapt(rate, link="log"), "log", "predict", lambda rows, offsets: rate(rows) * np.exp(offsets)

@@ -19,7 +19,9 @@ from scipy import sparse
 
 from explain.engines.base import FLOAT32_TOLERANCE, FLOAT64_TOLERANCE, MAX_ADDED_COLUMNS, Builder, Engine
 from explain.engines.converters import dense
+from explain.engines.kernel import SvcEngine
 from explain.engines.linear import LinearEngine
+from explain.engines.linear_steps import fold
 from explain.engines.predict import PredictEngine
 from explain.engines.trees import TreeEngine
 from explain.errors import PredictionFailed
@@ -127,11 +129,37 @@ class MemberFactory:
         return engine
 
     def _fast_member(self, chain: Chain, method: Method, inputs: Inputs, expected: Floats) -> Member | None:
-        """None unless its steps treat each column alone, and an engine behind them gives the `expected` outputs."""
-        sources = output_sources(chain.steps, np.arange(inputs.shape[1]))
-        if sources is None or len(sources) - inputs.shape[1] > MAX_ADDED_COLUMNS:
-            return None
+        """None unless an engine for its steps and final estimator gives the `expected` outputs."""
         if method == "labels" and chain.wrappers_of_type(*THRESHOLD_CLASSIFIERS):
+            return None
+        sources = output_sources(chain.steps, np.arange(inputs.shape[1]))
+        if sources is None:
+            member = self._folded_member(chain, method, inputs, expected)
+        else:
+            member = self._member_behind_steps(chain, method, inputs, expected, sources)
+        if member is None:
+            return None
+        engine = member.engine
+        if chain.target_transformers:
+            engine.link = engine.link.then(partial(self._invert_target, chain), only_rescales_target(chain))
+        found = engine.link.respond(engine.margins(member.encode(inputs)))
+        if found.shape != expected.shape or (np.abs(found - expected) > engine.tolerance * abs(expected).max()).any():
+            return None
+        return member
+
+    def _folded_member(self, chain: Chain, method: Method, inputs: Inputs, expected: Floats) -> Member | None:
+        """For steps that mix columns, but are linear."""
+        folded = fold(chain.steps, chain.final, inputs, self.running)
+        engine = None if folded is None else _giving(method, folded, chain.final, folded.encode(inputs))
+        if engine is None:
+            return None
+        return Member(engine, engine.encode, engine.sources(np.arange(inputs.shape[1])), expected)
+
+    def _member_behind_steps(
+        self, chain: Chain, method: Method, inputs: Inputs, expected: Floats, sources: Ints
+    ) -> Member | None:
+        """For steps that treat each column alone, and put out columns with these `sources`."""
+        if len(sources) - inputs.shape[1] > MAX_ADDED_COLUMNS:
             return None
 
         def transform(rows: Inputs) -> Inputs:
@@ -145,11 +173,6 @@ class MemberFactory:
             return None
         engine = self._fast_engine(chain.final, method, transformed)
         if engine is None:
-            return None
-        if chain.target_transformers:
-            engine.link = engine.link.then(partial(self._invert_target, chain), only_rescales_target(chain))
-        found = engine.link.respond(engine.margins(engine.encode(transformed)))
-        if found.shape != expected.shape or (np.abs(found - expected) > engine.tolerance * abs(expected).max()).any():
             return None
         encoding = None if chain.steps else _shared_encoding(engine)
         return Member(engine, lambda rows: engine.encode(transform(rows)), engine.sources(sources), expected, encoding)
@@ -197,6 +220,8 @@ def highest(outputs: Floats, rounding: float | None = None) -> Floats:
 
 def _giving(method: Method, engine: Engine, final: Any, cases: Floats) -> Engine | None:
     """Change the link of a whole model's engine, so that it gives what this method does. None if it cannot."""
+    if isinstance(engine, SvcEngine):
+        return _svc_giving(method, engine, final)
     adapter = adapter_for(final)
     if method == "predict_proba" and adapter.task == "binary":
         engine.link = second_class(engine.link)
@@ -205,13 +230,27 @@ def _giving(method: Method, engine: Engine, final: Any, cases: Floats) -> Engine
         if sklearn_type(final) == "AdaBoostClassifier":
             engine.link = Link(lambda margins: margins * (final.n_classes_ - 1), "identity")
     elif method == "labels":
-        # Others, such as a support vector classifier, may predict a class that does not have the highest output.
+        # Others may predict a class that does not have the highest output.
         counts_votes = engine.name in ("trees", "neighbors") and adapter.scale == "probability"
         if not (counts_votes or engine.name == "linear") or adapter.threshold is not None:
             return None
         scale = np.abs(engine.link.respond(engine.margins(cases))).max()
         engine.link = engine.link.then(partial(highest, rounding=rounding_at(engine.tolerance) * scale))
         engine.tolerance = FLOAT64_TOLERANCE
+    return engine
+
+
+def _svc_giving(method: Method, engine: SvcEngine, final: Any) -> Engine:
+    """A support vector classifier's scores, probabilities and labels do not follow from each other."""
+    if method == "predict_proba":
+        engine.give("probabilities")
+    elif method == "decision_function":
+        engine.give("pair scores" if final.decision_function_shape == "ovo" else "class scores")
+    elif final.break_ties and engine.n_classes > 2:
+        engine.give("class scores")
+        engine.link = Link(partial(highest, rounding=engine.tolerance))
+    else:
+        engine.give("labels")
     return engine
 
 
