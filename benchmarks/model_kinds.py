@@ -9,10 +9,14 @@ from typing import NamedTuple
 from category_encoders import TargetEncoder
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
+from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, SVR, LinearSVC
 from xgboost import XGBClassifier
 
 from benchmarks.comparison import CURVES, IMPORTANCE, fastest_peer, feasible_peers, time_warm_job
@@ -39,6 +43,14 @@ class Kind(NamedTuple):
 
 def _ensemble(model, n_categorical=0):
     return Kind(lambda: trained(model, 2000, 10, n_categorical, n_training=2000), Targets(15, 30))
+
+
+def _kernel(model, n_categorical=0, n_training=1000):
+    return Kind(lambda: trained(model, 1000, 8, n_categorical, n_training=n_training), Targets(20, 50))
+
+
+def _linear_steps(*steps):
+    return Kind(lambda: trained(encoded(*steps), 5000, 12, 4), Targets(20, 25))
 
 
 def _booster():
@@ -75,6 +87,13 @@ KINDS = {
     ),
     "AdaBoost classifier": _ensemble(ensemble.AdaBoostClassifier(random_state=SEED)),
     "AdaBoost regressor": _ensemble(ensemble.AdaBoostRegressor(random_state=SEED)),
+    "RBF SVR": _kernel(SVR()),
+    "RBF SVC with probabilities": _kernel(encoded(SVC(probability=True, random_state=SEED)), n_categorical=2),
+    "kernel ridge": _kernel(KernelRidge(kernel="rbf")),
+    "Gaussian process regressor": _kernel(GaussianProcessRegressor(RBF(3) + WhiteKernel())),
+    "Gaussian process classifier": _kernel(GaussianProcessClassifier(2 * RBF(3), optimizer=None), n_training=300),
+    "PCA and ridge": _linear_steps(PCA(10), Ridge()),
+    "PCA and logistic regression": _linear_steps(PCA(10), StandardScaler(), LogisticRegression()),
     "booster behind category_encoders": Kind(
         lambda: trained(make_pipeline(TargetEncoder(), _booster()), 5000, 8, 4), Targets(20, 80)
     ),
