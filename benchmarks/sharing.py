@@ -21,7 +21,7 @@ SMALL_JOBS = {
     # By its request this one could be large. Only its model shows that it is not.
     "Default PDP": {"method": "partial_dependence"},
 }
-SHORT_TIME_LIMIT = 5
+SHORT_TIME_LIMIT = 3
 POLL_SECONDS = 0.1
 
 
@@ -80,13 +80,16 @@ def estimates(server, is_wanted):
 
 
 def hopeless(server, is_wanted):
-    """Default requests on a polynomial SVR with a time limit of 5 s, and then the options that their errors name."""
+    """Default requests on a polynomial SVR with a time limit of 3 s, and then the options that their errors name."""
     print_header("Hopeless jobs", "Method", "Failed after", "Options named", "With those")
     methods = ["partial_dependence", "permutation_importance", "interactions", "shap", "report", "challenger"]
     with Server(server.folder / "hopeless", job_timeout=SHORT_TIME_LIMIT, log_level="warning") as strict:
-        inputs = {"models": strict.upload_model(polynomial_svr()), "dataset": strict.upload_dataset(table())}
+        inputs = {"models": strict.upload_model(polynomial_svr(10_000)), "dataset": strict.upload_dataset(table())}
         for method in filter(is_wanted, methods):
             job, failed_after = time_once(partial(strict.finish, method, **inputs, target="y"))
+            if job["status"] == "succeeded":
+                print_row(method, "did not fail", "", format_duration(failed_after))
+                continue
             named = re.findall(r"(\w+)=(\d+)", job["error"]["detail"])
             analysis = {"method": method} | {name: int(value) for name, value in named}
             again, took = time_once(partial(strict.finish, analysis, **inputs, target="y"))
