@@ -6,6 +6,7 @@ To add a kind, add a line to `KINDS`. Size it so that both of its rows take abou
 from collections.abc import Callable
 from typing import NamedTuple
 
+from catboost import CatBoostClassifier, CatBoostRegressor
 from category_encoders import TargetEncoder
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
@@ -51,6 +52,11 @@ def _kernel(model, n_categorical=0, n_training=1000):
 
 def _linear_steps(*steps):
     return Kind(lambda: trained(encoded(*steps), 5000, 12, 4), Targets(20, 25))
+
+
+def _catboost(kind):
+    model = kind(300, random_seed=SEED, silent=True, allow_writing_files=False)
+    return Kind(lambda: trained(model, 10_000, 10, n_training=2000), Targets(5, 10))
 
 
 def _booster():
@@ -101,6 +107,8 @@ KINDS = {
     "ONNX forest": Kind(
         lambda: converted(ensemble.RandomForestRegressor(100, max_depth=10, random_state=SEED)), Targets(5, 10)
     ),
+    "CatBoost classifier": _catboost(CatBoostClassifier),
+    "CatBoost regressor": _catboost(CatBoostRegressor),
 }
 
 

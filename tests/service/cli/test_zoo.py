@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.zoo import CASES, ZOO, assert_curves_equal_the_loop
 
-ENTRIES = [entry for entry in ZOO if entry.engine == "ensemble" or entry.name.startswith("onnx")]
+ENTRIES = [entry for entry in ZOO if entry.engine == "ensemble" or entry.name.startswith(("onnx", "catboost"))]
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
