@@ -19,7 +19,13 @@ HASH_LENGTH = 64
 class ResultLost(Conflict):
     """What `DamagedFile` means for a file that a job wrote, which no upload repairs."""
 
-    def __init__(self, message: str = "A file that this job wrote is damaged or absent. Submit the job again."):
+    def __init__(
+        self,
+        message: str = (
+            "A file that this job wrote is damaged or absent. "
+            "Submit the job again, with a new Idempotency-Key if it had one."
+        ),
+    ) -> None:
         super().__init__(message)
 
 

@@ -22,7 +22,7 @@ from service.execution.spool import StoredFile
 from service.problems import Problem
 from service.storage.catalog import require_inputs
 from service.storage.database import Database
-from service.storage.record_fields import record_fields, with_only_fields
+from service.storage.repeats import is_same_request
 from service.storage.schema import job_inputs, jobs, results
 
 LEASE_SECONDS = 20
@@ -310,14 +310,6 @@ def _find_repeated(connection: sa.Connection, request: JobRequest, idempotency_k
     if id is None:
         return None
     job = _get(connection, id)
-    if not _is_same_request(job.request, request):
+    if not is_same_request(job.request, request):
         raise KeyReused
     return job
-
-
-def _is_same_request(stored_json: str, request: JobRequest) -> bool:
-    if stored_json == request.model_dump_json():
-        return True
-    # An earlier release may have stored it, without the roles and options that were added since.
-    stored = JobRequest.model_validate_json(stored_json)
-    return stored.model_dump_json() == with_only_fields(request, record_fields(stored)).model_dump_json()

@@ -24,6 +24,9 @@ from service.storage.catalog import Catalog, Idempotency
 from service.storage.ids import new_id
 from service.uploads.in_child import convert_records, convert_table
 
+# The hints of release 0.1.0, whose fingerprints list them even where they are null.
+FIRST_HINTS = {"features", "classes", "levels", "missing"}
+
 
 @dataclass(frozen=True)
 class ReceivedFile:
@@ -62,7 +65,7 @@ class Uploads:
 
     def add_model(self, file: ReceivedFile, hints: ModelHints, cases: KnownCases | None = None) -> StoredModel:
         cases_json = cases.model_dump_json() if cases else ""
-        idempotency = file.idempotency(hints.model_dump_json() + cases_json)
+        idempotency = file.idempotency(_hints_json(hints) + cases_json)
         earlier = self._catalog.find_repeated(StoredModel, idempotency)
         if earlier:
             return earlier
@@ -107,6 +110,12 @@ class Uploads:
     def run(self, task: Task[Answer]) -> Answer:
         """A task's answer, within the time limit for uploads."""
         return run_task(self._workers, task, self._time_limit)
+
+
+def _hints_json(hints: ModelHints) -> str:
+    """For a fingerprint. A later hint counts only if it is given, so that a retry outlasts an upgrade."""
+    given = {name for name, value in hints if value is not None}
+    return hints.model_dump_json(include=FIRST_HINTS | given)
 
 
 def _new_dataset(file: ReceivedFile, info: TableInfo, reading: Reading | None) -> Dataset:

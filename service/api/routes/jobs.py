@@ -1,7 +1,6 @@
 """Creating, reading, canceling and deleting jobs."""
 
 import asyncio
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -41,17 +40,24 @@ class JobPaging(Paging):
     status_code=202,
     response_model=Job,
     response_description="Accepted, and not ended yet",
-    responses={200: {"model": Job, "description": "It ended within the wait"}, **problem_responses(400, 413, 429, 507)},
+    responses={
+        200: {"model": Job, "description": "It ended within the wait"},
+        **problem_responses(400, 408, 413, 429, 507),
+    },
     openapi_extra=request_body(json_body(JobRequest, example_requests())),
 )
 async def create_job(
-    request: Request, service: RunningService, wait: WaitSeconds, idempotency_key: IdempotencyKey = None
+    request: Request,
+    service: RunningService,
+    wait: WaitSeconds,
+    idempotency_key: IdempotencyKey = None,
+    include_result: IncludeResult = True,
 ) -> Response:
     """Queues an analysis. With the header `Prefer: wait=60`, the answer holds the result."""
     job = await service.jobs.submit(await read_json(request), idempotency_key, wait)
     add_to_log(request, job_id=job.id)
     status = 200 if job.ended else 202
-    return await _job_response(service, job, status, location_of(request, job.id))
+    return await _job_response(service, job, include_result, status, location_of(request, job.id))
 
 
 @router.get("", response_model=Page[JobSummary])
@@ -69,14 +75,14 @@ async def get_job(
     service: RunningService, job_id: PathId, wait: WaitSeconds, include_result: IncludeResult = True
 ) -> Response:
     job = await service.jobs.wait(job_id, wait)
-    return await _job_response(service, job if include_result else replace(job, result=None))
+    return await _job_response(service, job, include_result)
 
 
 @router.post("/{job_id}/cancel", response_model=Job, responses=problem_responses(404))
-async def cancel_job(service: RunningService, job_id: PathId) -> Response:
+async def cancel_job(service: RunningService, job_id: PathId, include_result: IncludeResult = True) -> Response:
     """Safe to repeat. A job that has ended stays as it is."""
     job = await asyncio.to_thread(service.jobs.cancel, job_id)
-    return await _job_response(service, job)
+    return await _job_response(service, job, include_result)
 
 
 @router.delete("/{job_id}", status_code=204, responses=problem_responses(404, 409))
@@ -84,13 +90,16 @@ async def delete_job(service: RunningService, job_id: PathId) -> None:
     await asyncio.to_thread(service.results.delete_job, job_id)
 
 
-async def _job_response(service: Service, job: JobRecord, status: int = 200, location: str | None = None) -> Response:
+async def _job_response(
+    service: Service, job: JobRecord, include_result: bool, status: int = 200, location: str | None = None
+) -> Response:
     """A `Job` as JSON. The stored request and result are JSON already, and are spliced in without being parsed."""
     before = b'{%b,"result":' % _summary_members(job)
-    if not isinstance(job.result, ResultFiles):
-        return json_response(b"%b%b}" % (before, job.result or b"null"), status, location)
+    result = job.result if include_result else None
+    if not isinstance(result, ResultFiles):
+        return json_response(b"%b%b}" % (before, result or b"null"), status, location)
     # Fetching and checking the file takes seconds, so it stays off the threads that every other request needs.
-    file = await run_in_threadpool(service.results.open_json, job, job.result)
+    file = await run_in_threadpool(service.results.open_json, job, result)
     return OpenFileResponse(file, "application/json", {"Location": location} if location else {}, before, b"}")
 
 

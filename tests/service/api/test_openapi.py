@@ -35,6 +35,12 @@ def test_every_response_has_a_schema_and_json_is_never_a_file(document):
                 assert not (media_type.endswith("json") and content["schema"].get("format") == "binary")
 
 
+def test_every_route_that_reads_a_body_lists_what_can_go_wrong_with_it(document):
+    for operation in operations_in(document):
+        if "requestBody" in operation:
+            assert {"400", "408", "413"} <= set(operation["responses"]), operation["operationId"]
+
+
 def test_a_dictionary_states_its_keys_and_values_apart(document):
     expected = document["components"]["schemas"]["JobRequestInput"]["properties"]["expected"]
     assert expected["additionalProperties"] == {"$ref": "#/components/schemas/KnownRowsInput"}

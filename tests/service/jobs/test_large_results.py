@@ -51,6 +51,15 @@ def test_every_route_gives_the_numbers_of_the_library(server, job, expected):
     assert {key: value for key, value in job.items() if key != "result"} in listed
 
 
+def test_creating_and_canceling_can_leave_the_result_out_too(server, job):
+    request = {key: job[key] for key in ("model_ids", "dataset_id", "analysis")}
+    query = {"include_result": False}
+    created = server.http.post("/v1/jobs", json=request, params=query, headers={"Prefer": "wait=60"}).json()
+    assert created["result"] is None
+    assert server.job(created, wait=60)["result"]["models"] == job["result"]["models"]
+    assert server.http.post(f"/v1/jobs/{job['id']}/cancel", params=query).json() == job | {"result": None}
+
+
 def test_its_chart_and_tables_are_those_of_the_library(server, job, expected):
     assert fetch(server, job, "chart").json() == expected.chart().spec
     assert fetch(server, job, "table").content == expected.to_csv().encode()
