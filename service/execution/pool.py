@@ -191,9 +191,8 @@ class Pool:
         answer = None
         failure = None
         try:
-            with batch.control.timing():
-                batch.check()
-                answer = worker.supervisor.run(batch.tasks[position], batch.check)
+            batch.check()
+            answer = worker.supervisor.run(batch.tasks[position], batch.check, batch.control.timing)
         except Exception as error:
             failure = error
         with self._lock:

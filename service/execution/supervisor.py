@@ -5,7 +5,7 @@ import pickle
 import signal
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from service.errors import OutOfMemory, Unavailable, WorkerCrashed
 from service.execution.inputs import InputFolder
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Called again and again while waiting for a child. It raises when the wait must end.
 Check = Callable[[], None]
+# Gives a block in which a run's clock runs.
+Timing = Callable[[], AbstractContextManager[None]]
 
 POLL_SECONDS = 0.05
 # A task that must stop gets this long to end by itself, since a new child takes seconds to start and has no cache.
@@ -74,13 +76,13 @@ class Supervisor:
             if is_idle or not child.alive:
                 self._end(release)
 
-    def run(self, task: Task[object], check: Check) -> object:
-        """The task's answer, or its error raised."""
+    def run(self, task: Task[object], check: Check, timing: Timing) -> object:
+        """The task's answer, or its error raised. A child's start is not timed, lest a small run seem large."""
         with self._inputs.holding(task.files):
             not_fetched_again = set(task.files)
             while True:
                 try:
-                    return self._run_with_retries(task, check)
+                    return self._run_with_retries(task, check, timing)
                 except DamagedFile as error:
                     # The damage may be in a local copy alone, or in an open file that an upload has since replaced.
                     if error.file not in not_fetched_again:
@@ -95,11 +97,11 @@ class Supervisor:
     def _release_for(self, task: Task[object]) -> str:
         return task.sklearn_release or self._runtimes.default
 
-    def _run_with_retries(self, task: Task[object], check: Check) -> object:
+    def _run_with_retries(self, task: Task[object], check: Check, timing: Timing) -> object:
         release = self._release_for(task)
         for _ in range(MAX_TRIES):
             with suppress(ChildDied):
-                return self._run_once(release, task, check)
+                return self._run_once(release, task, check, timing)
             had_started = self._children[release].ready
             exit_code = self._end(release, EXIT_SECONDS)
             log.warning("A worker died", extra={"exit_code": exit_code})
@@ -109,9 +111,9 @@ class Supervisor:
             raise Unavailable(f"A worker for scikit-learn {release} could not start. The server's log says why.")
         raise WorkerCrashed(_crash_message(exit_code))
 
-    def _run_once(self, release: str, task: Task[object], check: Check) -> object:
+    def _run_once(self, release: str, task: Task[object], check: Check, timing: Timing) -> object:
         child = self._ready_child(release, check)
-        with self._inputs.collecting(child.id):
+        with timing(), self._inputs.collecting(child.id):
             child.send(pickle.dumps(task.call, pickle.HIGHEST_PROTOCOL))
             answer, error = pickle.loads(self._await_reply(release, check))
             child.last_used = time.monotonic()

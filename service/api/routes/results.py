@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
 from explain.plotting.selection import ChartSelection
@@ -30,7 +30,12 @@ CHART_MEDIA_TYPES = {"vega-lite": "application/json", "svg": "image/svg+xml", "p
 TABLE_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
-class ChartQuery(Value):
+class _Query(Value):
+    # Built later, FastAPI's check of each field would put a warning of Pydantic's in the log.
+    model_config = ConfigDict(defer_build=False)
+
+
+class ChartQuery(_Query):
     format: result_formats.ChartFormat = "vega-lite"
     features: list[str] = Field([])
     """Draw only these; repeat the parameter for each. By default, the leading ones."""
@@ -40,7 +45,7 @@ class ChartQuery(Value):
     """The class to draw, or `expected_rank`."""
 
 
-class TableQuery(Value):
+class TableQuery(_Query):
     format: TableFormat = "csv"
 
 

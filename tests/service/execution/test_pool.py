@@ -1,4 +1,5 @@
 import sys
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -6,6 +7,7 @@ from service.errors import StorageFull
 from service.execution.inputs import InputFolder
 from service.execution.pool import Pool
 from service.execution.runtimes import Runtimes
+from service.execution.supervisor import Supervisor
 from service.execution.tasks import Task
 from tests.service.execution import child_tasks
 from tests.service.execution.workers_contract import WorkersContract, new_control
@@ -40,6 +42,19 @@ def test_a_lone_task_goes_to_the_worker_that_has_its_keys_cached(workers):
 def test_a_full_disk_is_named(workers):
     with pytest.raises(StorageFull):
         workers.run([Task(child_tasks.fill_disk)], new_control())
+
+
+def test_a_childs_start_is_not_on_the_clock_of_the_run_that_waits_for_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
+    had_started = []
+
+    def timing():
+        had_started.append(supervisor.has_default_child)
+        return nullcontext()
+
+    with closing(Supervisor(InputFolder(tmp_path), Runtimes(tmp_path), memory=2**30)) as supervisor:
+        supervisor.run(Task(child_tasks.process_id), lambda: None, timing)
+    assert had_started == [True]
 
 
 class TestPool(WorkersContract):
