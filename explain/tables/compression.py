@@ -5,10 +5,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 
 from explain.errors import UnreadableTable, listed
+from explain.tables.part_files import parts_in_zip
 from explain.tables.reading import Compression, Limits
 
 GZIP_START = b"\x1f\x8b"
@@ -35,6 +37,15 @@ def unpack(data: pa.Buffer, given: Compression | None, limits: Limits) -> tuple[
             if XLSX_MEMBER not in archive.namelist():
                 return _read_only_member(archive), "zip"
     return data, "none"
+
+
+def unpack_parts(data: pa.Buffer, given: Compression | None, limits: Limits) -> dict[PurePosixPath, pa.Buffer]:
+    """The Parquet parts in a zip file, by their paths. It is empty for any other file."""
+    limits.check_size(data.size)
+    if (given or _find_compression(data)) != "zip":
+        return {}
+    with open_zip(data, limits) as archive:
+        return {path: _read_member(archive, name) for path, name in parts_in_zip(archive).items()}
 
 
 @contextmanager
@@ -80,8 +91,13 @@ def _read_only_member(archive: zipfile.ZipFile) -> pa.Buffer:
     if OPENDOCUMENT_MEMBER in names:
         raise UnreadableTable("The file is an OpenDocument file. Save it as xlsx or CSV.")
     if len(names) != 1:
-        raise UnreadableTable(f"The zip file holds {listed(names) or 'nothing'}. Send one table alone.")
-    [name] = names
+        raise UnreadableTable(
+            f"The zip file holds {listed(names) or 'nothing'}. Send one table alone, or its Parquet parts."
+        )
+    return _read_member(archive, names[0])
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> pa.Buffer:
     with archive.open(name) as member:
         # Without a size, `read` would unpack everything before it cuts the result to the stated size.
         return pa.py_buffer(member.read(archive.getinfo(name).file_size + 1))

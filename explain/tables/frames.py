@@ -64,5 +64,5 @@ def _from_arrow_column(column: pa.Array | pa.ChunkedArray) -> pd.Series:
 
 
 def is_unnamed_index(name: str) -> bool:
-    """Whether an Arrow column is a pandas index that had no name. It holds only the rows' old numbers."""
-    return name.startswith("__index_level_")
+    """Whether an Arrow column is an index of pandas or Dask that had no name. It holds only the rows' old numbers."""
+    return name.startswith("__index_level_") or name == "__null_dask_index__"

@@ -1,19 +1,20 @@
 """Reads a table from a file. The format is found from the file's content, not from its name."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
 from explain.errors import UnreadableTable
-from explain.paths import refuse_folder
-from explain.tables.compression import unpack
+from explain.tables.compression import unpack, unpack_parts
 from explain.tables.formats.arff import read_arff
 from explain.tables.formats.delimited import read_delimited
 from explain.tables.formats.json_records import read_json
 from explain.tables.formats.parquet import read_parquet
+from explain.tables.formats.parquet_parts import read_parts
 from explain.tables.formats.workbook import read_workbook
-from explain.tables.reading import Format, Limits, Reading
+from explain.tables.part_files import parts_in_folder
+from explain.tables.reading import Compression, Format, Limits, Reading
 from explain.tables.table import Table
 from explain.tables.text import to_utf8
 
@@ -54,7 +55,7 @@ TEXT_HEAD_BYTES = 2**20
 
 
 def read_table(path: Path | str, overrides: Reading = Reading(), limits: Limits = Limits()) -> tuple[Table, Reading]:  # noqa: B008
-    """Read a CSV, Parquet, xlsx, JSON or ARFF file, which may be gzipped or zipped.
+    """Read a CSV, Parquet, xlsx, JSON or ARFF file, which may be gzipped or zipped, or a folder of Parquet parts.
 
     The format, the encoding, the separator, the header and each column's type are found from the file's content.
     The spelling of each cell is kept beside its value, so a model that knows `007` as a level still gets it.
@@ -62,7 +63,7 @@ def read_table(path: Path | str, overrides: Reading = Reading(), limits: Limits 
     Parameters
     ----------
     path : Path or str
-        The file.
+        The file. A folder or a zip of Parquet parts, as Spark, Dask and polars write them, is one table.
     overrides : explain.tables.reading.Reading, optional
         What to take as given rather than find, such as `Reading(separator=";", missing=["-999"])`.
     limits : explain.tables.reading.Limits, optional
@@ -97,7 +98,14 @@ def read_table(path: Path | str, overrides: Reading = Reading(), limits: Limits 
     >>> table.column("area").tolist()
     [54.5, 71.25]
     """
-    data, compression = unpack(_map_file(path), overrides.compression, limits)
+    if Path(path).is_dir():
+        return _join(_read_folder(Path(path), limits), "none", overrides, limits)
+    packed = _map_file(path)
+    parts = unpack_parts(packed, overrides.compression, limits)
+    if parts:
+        return _join(parts, "zip", overrides, limits)
+
+    data, compression = unpack(packed, overrides.compression, limits)
     file_format = overrides.format or _binary_format(data)
     encoding = None
     if file_format not in ("parquet", "xlsx"):
@@ -109,8 +117,23 @@ def read_table(path: Path | str, overrides: Reading = Reading(), limits: Limits 
     return table, reading.model_copy(update={"format": file_format, "compression": compression, "encoding": encoding})
 
 
+def _read_folder(folder: Path, limits: Limits) -> dict[PurePosixPath, pa.Buffer]:
+    files = parts_in_folder(folder)
+    limits.check_size(sum(path.stat().st_size for path in files.values()))
+    return {name: _map_file(path) for name, path in files.items()}
+
+
+def _join(
+    parts: dict[PurePosixPath, pa.Buffer], compression: Compression, overrides: Reading, limits: Limits
+) -> tuple[Table, Reading]:
+    if overrides.format not in (None, "parquet"):
+        raise UnreadableTable(f"The table is in Parquet parts, not {overrides.format}. Leave out `format`.", "format")
+    _check_options(overrides, "parquet")
+    reading = overrides.model_copy(update={"format": "parquet", "compression": compression})
+    return read_parts(parts, overrides, limits), reading
+
+
 def _map_file(path: Path | str) -> pa.Buffer:
-    refuse_folder(path, UnreadableTable)
     try:
         with pa.memory_map(str(path)) as file:
             return file.read_buffer()

@@ -1,8 +1,9 @@
 """Reads and writes Parquet files. A column gets the dtype that pandas would give it."""
 
 import json
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 import pandas as pd
@@ -36,11 +37,51 @@ BINARY_TYPES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_
 DAMAGE_ERRORS = (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError, NotImplementedError)
 
 
+@dataclass(frozen=True)
+class ParquetColumn:
+    """A column as a file holds it."""
+
+    field: pa.Field
+    cells: pa.ChunkedArray
+    """Text may be held as a dictionary, though the field's type is plain text."""
+    pandas_dtype: str | None
+
+    def to_column(self) -> Column:
+        metadata = self.field.metadata
+        if metadata and CATEGORIES_KEY in metadata:
+            return _categorical_column(self.cells, **json.loads(metadata[CATEGORIES_KEY]))
+        if _is_text(self.field) and pa.types.is_dictionary(self.cells.type):
+            return _dictionary_column(self.cells)
+        return _typed_column(_as_meant(self.cells), self.pandas_dtype)
+
+
+@dataclass(frozen=True)
+class StatedSize:
+    """How large a table is, by its files' footers."""
+
+    n_rows: int
+    n_columns: int
+    n_bytes: int
+
+    def check(self, limits: Limits) -> None:
+        limits.check_shape(self.n_rows, self.n_columns)
+        limits.check_size(max(self.n_bytes, BYTES_PER_CELL * self.n_rows * self.n_columns))
+
+
 def read_parquet(data: pa.Buffer, overrides: Reading, limits: Limits) -> tuple[Table, Reading]:
+    with damage_refused("The Parquet file"):
+        columns = read_columns(data, limits)
+        names = list(columns)
+        table = Table.build(column_names(names, overrides), lambda position: columns[names[position]].to_column())
+    return table, overrides
+
+
+@contextmanager
+def damage_refused(subject: str) -> Iterator[None]:
     try:
-        return _read(data, overrides, limits), overrides
+        yield
     except DAMAGE_ERRORS as error:
-        raise UnreadableTable(f"The Parquet file is cut off or damaged ({error}). Save and send it again.") from None
+        raise UnreadableTable(f"{subject} is cut off or damaged ({error}). Save and send it again.") from None
 
 
 def write_parquet(table: Table) -> bytes:
@@ -57,29 +98,30 @@ def write_parquet(table: Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _read(data: pa.Buffer, overrides: Reading, limits: Limits) -> Table:
-    import_module("pandas.core.arrays.arrow.extension_types")  # Without it, Arrow reads periods as bare ordinals.
-    file = pq.ParquetFile(pa.BufferReader(data))
-    _check_size(file.metadata, limits)
+def stated_size(data: pa.Buffer) -> StatedSize:
+    return _size_of(_open(data).metadata)
+
+
+def read_columns(data: pa.Buffer, limits: Limits) -> dict[str, ParquetColumn]:
+    """A file's columns by name, without an index that has none."""
+    file = _open(data)
+    _size_of(file.metadata).check(limits)
     schema = file.schema_arrow
     check_names(schema.names)
     fields = [field for field in schema if not is_unnamed_index(field.name)]
-    text_names = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
-    contents = _read_contents(data, file.metadata, text_names, limits)
-
+    contents = _read_contents(data, file.metadata, [field.name for field in fields if _is_text(field)], limits)
     pandas_columns = (schema.pandas_metadata or {}).get("columns", [])
     pandas_dtypes = {column["field_name"]: column["numpy_type"] for column in pandas_columns}
+    return {field.name: ParquetColumn(field, contents[field.name], pandas_dtypes.get(field.name)) for field in fields}
 
-    def make_column(position: int) -> Column:
-        field = fields[position]
-        cells = contents[field.name]
-        if field.metadata and CATEGORIES_KEY in field.metadata:
-            return _categorical_column(cells, **json.loads(field.metadata[CATEGORIES_KEY]))
-        if field.name in text_names and pa.types.is_dictionary(cells.type):
-            return _dictionary_column(cells)
-        return _typed_column(_as_meant(cells), pandas_dtypes.get(field.name))
 
-    return Table.build(column_names([field.name for field in fields], overrides), make_column)
+def _open(data: pa.Buffer) -> pq.ParquetFile:
+    import_module("pandas.core.arrays.arrow.extension_types")  # Without it, Arrow reads periods as bare ordinals.
+    return pq.ParquetFile(pa.BufferReader(data))
+
+
+def _is_text(field: pa.Field) -> bool:
+    return field.type in (pa.string(), pa.large_string())
 
 
 def _read_contents(data: pa.Buffer, metadata: pq.FileMetaData, text_names: list[str], limits: Limits) -> pa.Table:
@@ -117,12 +159,10 @@ def _with_far_dates(contents: pa.Table, data: pa.Buffer, names: list[str]) -> pa
     return contents
 
 
-def _check_size(metadata: pq.FileMetaData, limits: Limits) -> None:
+def _size_of(metadata: pq.FileMetaData) -> StatedSize:
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     n_rows = sum(group.num_rows for group in groups)
-    limits.check_shape(n_rows, metadata.num_columns)
-    stated_size = sum(group.total_byte_size for group in groups)
-    limits.check_size(max(stated_size, BYTES_PER_CELL * n_rows * metadata.num_columns))
+    return StatedSize(n_rows, metadata.num_columns, n_bytes=sum(group.total_byte_size for group in groups))
 
 
 def _categorical_column(cells: pa.ChunkedArray, levels: list[str], ordered: bool) -> Column:
