@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from math import inf
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any, Self, TypeVar, cast
 from urllib.parse import quote
 
@@ -20,19 +20,20 @@ from explain.client.resources import ApiKey, Dataset, Job, NewApiKey, Resource, 
 from explain.client.transport import ServiceError, Transport, error_of
 from explain.core.method import Method
 from explain.core.result import Result
-from explain.errors import InvalidRequest, UnreadableTable, UnusableModel
+from explain.errors import InvalidRequest, UnusableModel
 from explain.models.adapters.registry import native_adapter, native_format_of
+from explain.models.files.folders import pack_folder
 from explain.models.files.own_code import saved_model, with_sample
 from explain.models.files.save import dump_model
 from explain.models.hints import ModelHints
 from explain.models.live import HintedCode
 from explain.models.model import Model
-from explain.paths import refuse_folder
 from explain.plotting.table_formats import table_format_of
 from explain.progress import progress_bar
 from explain.resources import KeyScope, Page
 from explain.tables.formats.parquet import write_parquet
 from explain.tables.frames import as_frame, as_pandas
+from explain.tables.part_files import pack_parts
 from explain.tables.table import Table
 
 R = TypeVar("R", bound=Result)
@@ -120,7 +121,7 @@ class Client:
         sample: Any = None,
         **hints: Any,
     ) -> StoredModel:
-        """Store a fitted estimator, a Booster, or the file at a path.
+        """Store a fitted estimator, a Booster, or the file or model's folder at a path.
 
         `tags` are your own texts, by which `list_models` can find it.
         With a `sample` of rows, the server refuses the model unless it predicts for them what it does here.
@@ -151,7 +152,7 @@ class Client:
     def upload_dataset(
         self, data: Any, name: str | None = None, *, tags: Mapping[str, str] | None = None, **reading: Any
     ) -> Dataset:
-        """Store a frame of pandas, polars or pyarrow, or the file at a path.
+        """Store a frame of pandas, polars or pyarrow, or the file or folder of Parquet parts at a path.
 
         `tags` are your own texts, by which `list_datasets` can find it.
         Other keywords say how to read a file, such as `separator=";"`.
@@ -284,9 +285,13 @@ class Client:
                     raise TimeoutError(f"Job {job.id} is still {job.status}. Wait again, or cancel it.")
 
     def _upload_path(self, kind: type[T], path: Path, fields: Mapping[str, object]) -> T:
-        refuse_folder(path, UnusableModel if kind is StoredModel else UnreadableTable)
-        with path.open("rb") as file:
-            return self._upload(kind, path.name, file, fields)
+        if not path.is_dir():
+            with path.open("rb") as file:
+                return self._upload(kind, path.name, file, fields)
+        pack = pack_folder if kind is StoredModel else pack_parts
+        with TemporaryFile() as packed:
+            pack(path, packed)
+            return self._upload(kind, f"{path.resolve().name}.zip", packed, fields)
 
     def _upload(self, kind: type[T], filename: str, file: IO[bytes], fields: Mapping[str, object]) -> T:
         response = self._send("POST", COLLECTIONS[kind], files={"file": (filename, file)}, data=form_fields(fields))

@@ -17,6 +17,7 @@ from explain.models.adapters.registry import adapter_for, native_format_of, pare
 from explain.models.adapters.sklearn.pair_scores import class_scores, scores_pairs
 from explain.models.adapters.sklearn.structure import members, starts_by_casting_text, unwrap
 from explain.models.binding.expectations import DistinctValues, Expectation
+from explain.models.binding.stated_types import with_stated_dtype
 from explain.models.hashing import content_hash
 from explain.models.hints import NO_HINTS, ModelHints
 from explain.models.info import Scale
@@ -63,6 +64,9 @@ class Model:
         """The columns that it is given. Those that it drops are among them, and those that it never reads are not."""
         self.placeholders: Sequence[str] = ()
         """The columns that the user's own code needs to find, but whose values it ignores when it predicts."""
+
+        self._stated_dtypes: dict[int, np.dtype[Any] | None] = {}
+        """By a column's position, its dtype in the model's signature."""
 
         n_features = len(self.feature_positions)
         features = None
@@ -119,6 +123,12 @@ class Model:
         model.info = self.info.model_copy(update={"features": features, "n_features": len(features)})
         return model
 
+    def with_stated_dtypes(self, dtypes: Sequence[np.dtype[Any] | None]) -> Self:
+        """The same model, to be given each feature in the dtype that its signature states, if any."""
+        model = copy(self)
+        model._stated_dtypes = dict(zip(self.feature_positions.tolist(), dtypes, strict=True))
+        return model
+
     def expectations(self, distinct_values: DistinctValues) -> list[Expectation]:
         """What it expects of each feature. `distinct_values` gives the dataset's values of a feature, by position."""
 
@@ -126,7 +136,9 @@ class Model:
             return distinct_values(int(np.searchsorted(self.feature_positions, column)))
 
         by_column = self._expectations.for_dataset(values_of_column)
-        return [by_column[column] for column in self.feature_positions]
+        return [
+            with_stated_dtype(by_column[column], self._stated_dtypes.get(column)) for column in self.feature_positions
+        ]
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         """`[row, output]`, from a frame of its features."""

@@ -24,8 +24,8 @@ def parts_in_folder(folder: Path) -> dict[PurePosixPath, Path]:
     for parent, subfolders, names in os.walk(folder, onerror=_refuse_unreadable):
         # A link to a folder is listed too, and is then refused. Skipping it would lose rows.
         links = [name for name in subfolders if Path(parent, name).is_symlink()]
-        for name in (*names, *links):
-            path = Path(parent, name)
+        for entry in (*names, *links):
+            path = Path(parent, entry)
             files[PurePosixPath(path.relative_to(folder).as_posix())] = path
     parts = {name: files[name] for name in _parts_among(files)}
     if not parts:

@@ -23,10 +23,20 @@ from explain.tables.read import read_table
 from explain.tables.reading import Reading
 from explain.tables.table import Table
 from service.cli import outputs
-from service.cli.common import add_data_dir, add_trusted_modules, rerun_with_runtime, runtimes_of, trust_modules
+from service.cli.common import (
+    add_data_dir,
+    add_trusted_modules,
+    model_name,
+    rerun_with_runtime,
+    runtimes_of,
+    trust_modules,
+)
 from service.cli.flags import Flags
 
-FILES_HELP = "skops or native booster files (see docs/models.md); then a CSV, Parquet, xlsx, ARFF or JSON file"
+FILES_HELP = (
+    "models' files or folders (see docs/models.md); "
+    "then a CSV, Parquet, xlsx, ARFF or JSON file, or a folder of Parquet parts"
+)
 VALUES_HELP = (
     "A list is a,b,c and an object is key=value; repeat the flag to add more. Any of them may be JSON instead. "
     "A switch is turned off by --no-NAME."
@@ -119,8 +129,8 @@ class MethodCommand:
         if options.workers is not None and options.workers < 1:
             raise InvalidRequest("--workers must be at least 1.")
         for path in options.files:
-            if not path.is_file():
-                cause = "is a folder or a pipe. Name a file" if path.exists() else "does not exist"
+            if not (path.is_file() or path.is_dir()):
+                cause = "is a pipe or a device. Name a file" if path.exists() else "does not exist"
                 raise InvalidRequest(f"{str(path)!r} {cause}.")
         for path in options.output:
             outputs.check_destination(path, self._method_class.result_type(), inputs=options.files)
@@ -135,7 +145,7 @@ def _run_in_process(
     n_workers: int | None,
     progress: ShowProgress | None,
 ) -> Result:
-    names = Study.numbered([path.stem for path in model_paths])
+    names = Study.numbered([model_name(path) for path in model_paths])
     models = {}
     for name, path in zip(names, model_paths, strict=True):
         with _naming_in_errors(path):

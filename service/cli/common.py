@@ -75,3 +75,8 @@ def rerun_with_runtime(runtime: Path, *arguments: str) -> int:
     environment = os.environ | {"PYTHONPATH": python_path_with(runtime)}
     command = [sys.executable, "-P", "-m", "service.cli", *arguments]
     return subprocess.run(command, env=environment, check=False).returncode
+
+
+def model_name(path: Path) -> str:
+    """What results call the model in a file or a folder."""
+    return path.absolute().name if path.is_dir() else path.stem

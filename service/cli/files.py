@@ -13,7 +13,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="FOLDER", help="(default: this one)")
 
     parser = add_command(commands, "convert", convert)
-    parser.add_argument("source", type=Path, help="a pickle or joblib file")
+    parser.add_argument("source", type=Path, help="a pickle or joblib file, or a model's folder that holds one")
     parser.add_argument("destination", type=Path, help="the file to write, such as model.skops")
     add_data_dir(parser)
 
@@ -42,7 +42,7 @@ def write_demo(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> int:
-    """Turn your own pickle or joblib file into one that can be uploaded.
+    """Turn your own pickle, joblib file or model's folder into a file that can be uploaded.
 
     Loading a pickle runs its code, so convert only files that you trust.
     """

@@ -17,7 +17,7 @@ from explain.models.files.probe import saved_release
 from explain.models.hints import ModelHints
 from explain.progress import ShowProgress
 from explain.tables.table import Table
-from service.cli.common import runtimes_of, settings_of
+from service.cli.common import model_name, runtimes_of, settings_of
 from service.execution.control import RunControl
 from service.execution.inputs import InputFiles, InputFolder, ModelFile
 from service.execution.loading import inspection_task
@@ -52,7 +52,7 @@ def run_on_workers(
         inputs = InputFiles(models, tables={name: name for name in tables})
         study = Study(
             models=pool.run([inspection_task(model, Path(model.name)) for model in models], RunControl()),
-            names=[path.stem for path in model_paths],
+            names=[model_name(path) for path in model_paths],
             tables={name: table.info for name, table in tables.items()},
             roles=roles,
         )
@@ -70,7 +70,7 @@ def run_on_workers(
 
 
 def _model_file(path: Path, hints: ModelHints, settings: Settings) -> ModelFile:
-    remote = description_in(path)
+    remote = None if path.is_dir() else description_in(path)
     return ModelFile(
         str(path.resolve()), hints, saved_release(path), settings.access_to(remote.url if remote else None)
     )

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from explain.errors import PredictionFailed
+from explain.models.adapters.manifest import FolderFormat
 from explain.models.binding.expectations import CategoryDtypes, DistinctValues, Expectation
 from explain.models.hints import ModelHints
 from explain.models.info import LinkName, Scale, Task
@@ -299,6 +300,8 @@ class ModelAdapter(ABC):
     # Its files
 
     native_format: ClassVar[NativeFormat | None] = None
+    folder_format: ClassVar[FolderFormat | None] = None
+    """If it saves a model as a folder around another library's file, how to read that."""
     can_be_uploaded: ClassVar[bool] = True
     """False if its models can be explained only as live objects."""
     file_marks: ClassVar[Sequence[bytes]] = ()

@@ -13,7 +13,7 @@ from explain.models.adapters.estimator import EstimatorAdapter
 from explain.models.adapters.imblearn import ImblearnAdapter
 from explain.models.adapters.interpret import EbmAdapter
 from explain.models.adapters.lightgbm.estimator import LightGBMAdapter
-from explain.models.adapters.mlflow import MlflowAdapter
+from explain.models.adapters.mlflow.pyfunc import MlflowAdapter
 from explain.models.adapters.onnx.adapter import ModelProtoAdapter, SessionAdapter
 from explain.models.adapters.optbinning import OptBinningAdapter
 from explain.models.adapters.origin import package_of
@@ -46,6 +46,7 @@ ADAPTERS: tuple[type[ModelAdapter], ...] = (
 
 BY_PACKAGE = {adapter.package: adapter for adapter in ADAPTERS if adapter.package}
 NATIVE_FORMATS = [adapter.native_format for adapter in ADAPTERS if adapter.native_format]
+FOLDER_FORMATS = [adapter.folder_format for adapter in ADAPTERS if adapter.folder_format]
 
 _METHODS_THAT_DO_NOT_PREDICT = {"__init__", "__repr__", "fit", "get_params", "set_params", "score"}
 
@@ -108,6 +109,8 @@ def native_adapter(model: object, hints: ModelHints = NO_HINTS) -> ModelAdapter:
 def require_uploadable(package: str) -> None:
     """Refuse a library whose models can be explained only as live objects."""
     adapter = BY_PACKAGE.get(package)
+    if adapter and adapter.folder_format:
+        raise UnusableModel(f"To upload {adapter.folder_format.description}, give the path of its folder.")
     if adapter and not adapter.can_be_uploaded:
         raise UnusableModel(
             f"The service and the command do not take models of {adapter.distribution}. "

@@ -12,6 +12,7 @@ import pandas as pd
 from explain.errors import InvalidRequest, Mismatch, listed
 from explain.models.binding.expectations import Expectation
 from explain.models.binding.levels import is_missing, meaning
+from explain.models.binding.stated_types import as_stated_dtype
 from explain.values import Cell, Note
 
 Kind = Literal["number", "integer", "boolean", "date", "duration", "period", "category"]
@@ -50,6 +51,11 @@ class NumberColumn(BoundColumn):
         self.kind = _number_kind(numbers, expected)
         has_expected_dtype = expected.dtype is not None and numbers.dtype == expected.dtype
         self.values = numbers if has_expected_dtype else _with_numpy_dtype(numbers)
+        if expected.stated_dtype is not None:
+            self.values = as_stated_dtype(self.values, expected.stated_dtype)
+            # Integers keep their kind when they become floats, so that their grids stay whole.
+            if "b" in (numbers.dtype.kind, self.values.dtype.kind):
+                self.kind = _number_kind(self.values, expected)
 
     def _parse(self, typed: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(typed)

@@ -68,6 +68,8 @@ class Expectation:
     """Whether an imputer would have filled NaN in training, and kept no record of it."""
     dtype: Any = None
     """The exact dtype, if a sample showed it."""
+    stated_dtype: np.dtype[Any] | None = None
+    """The dtype of its numbers in the whole model's signature, if it has one."""
     needs_objects: bool = False
     """Whether even numbers must be Python objects. An encoder that was fitted on those fails on any others."""
     needs_categorical: bool = False

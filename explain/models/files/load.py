@@ -1,20 +1,21 @@
 """From a file to a model. The format is recognised from the content, and nothing is ever unpickled."""
 
 import hashlib
+import io
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from explain.errors import ExplainError, UnusableModel
 from explain.models.adapters.registry import NATIVE_FORMATS, adapter_for, require_uploadable_file
-from explain.models.files.archive import check_unpacked_size, damage_refused, is_archive
+from explain.models.files.archive import OPENING_BYTES, ZIP_SIGNATURE, check_unpacked_size, damage_refused
+from explain.models.files.folders import open_folder
 from explain.models.files.own_code import saved_model
+from explain.models.files.signature import load_with_signature
 from explain.models.hints import NO_HINTS, ModelHints
 from explain.models.model import Model
 from explain.models.single_thread import quietly
-from explain.paths import refuse_folder
 
-# How many bytes are read to recognise a format.
-_OPENING_BYTES = 64
 # Pickle's protocols 2 to 5, and the two ways in which protocols 0 and 1 start.
 _PICKLE_OPENINGS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"ccopy_reg\n", b"ccopyreg\n")
 # The compressions that joblib uses: zlib at four levels, gzip, bzip2, xz, LZMA and LZ4.
@@ -24,13 +25,24 @@ _CONVERT = (
     "`explain convert model.pkl model.skops`, and use the new file."
 )
 
+_File = io.BufferedReader | io.BytesIO
+
 
 def load_model(path: Path, hints: ModelHints = NO_HINTS) -> Model:
-    """Check and load a skops file, or a file in a library's native format."""
-    refuse_folder(path, UnusableModel)
+    """Check and load a skops file, a file in a library's native format, or a model's folder or a zip of it."""
+    with open_folder(path) as folder:
+        data = folder.read_model() if folder else b""
+    if folder is None:
+        with path.open("rb") as file:
+            return _load(file, "", hints)
+    signature = repr(dict(folder.manifest.columns))
+    return load_with_signature(partial(_load, io.BytesIO(data), signature), folder.manifest, hints)
+
+
+def _load(file: _File, signature: str, hints: ModelHints) -> Model:
     with damage_refused(), quietly():
-        estimator = _read(path, hints)
-        hash = _hash(path, hints)
+        estimator = _read(file, hints)
+        hash = _hash(file, signature, hints)
     try:
         return saved_model(estimator, hash, hints)
     except (ExplainError, MemoryError):
@@ -43,19 +55,21 @@ def load_model(path: Path, hints: ModelHints = NO_HINTS) -> Model:
         ) from error
 
 
-def _read(path: Path, hints: ModelHints) -> Any:
+def _read(file: _File, hints: ModelHints) -> Any:
     """The object in a skops file, or the adapter of a native file."""
-    if is_archive(path):
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    opening = file.read(OPENING_BYTES)
+    file.seek(0)
+    if opening.startswith(ZIP_SIGNATURE):
         from explain.models.files.skops_file import read_skops  # It imports scikit-learn.
 
-        return read_skops(path)
-    with path.open("rb") as file:
-        opening = file.read(_OPENING_BYTES)
+        return read_skops(file)
     require_uploadable_file(opening)
     for native in NATIVE_FORMATS:
         if native.matches_file(opening):
-            check_unpacked_size(path.stat().st_size)
-            return native.read(path.read_bytes(), hints)
+            check_unpacked_size(size)
+            return native.read(file.read(), hints)
     raise UnusableModel(_why_unreadable(opening))
 
 
@@ -76,10 +90,11 @@ def _why_unreadable(opening: bytes) -> str:
     )
 
 
-def _hash(path: Path, hints: ModelHints) -> str:
-    """The SHA-256 of the file, and of any hints, since those change the model."""
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
+def _hash(file: _File, signature: str, hints: ModelHints) -> str:
+    """The SHA-256 of the file, and of any signature and hints, since those change the model."""
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256")
+    digest.update(signature.encode())
     if hints != NO_HINTS:
         # Stored results hold hashes that were computed without a key for `link`.
         digest.update(hints.model_dump_json(exclude=None if hints.link else {"link"}).encode())

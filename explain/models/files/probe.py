@@ -1,14 +1,22 @@
 """Which release of scikit-learn saved a file, found without loading the file.
 
-This uses only the standard library, so the API process can call it.
+This imports no model library, so the API process can call it.
 """
 
 import re
 from pathlib import Path
 from typing import IO
+from zipfile import ZipFile
 
 from explain.errors import UnusableModel
-from explain.models.files.archive import SCHEMA, damage_refused, is_archive, open_archive
+from explain.models.files.archive import (
+    SCHEMA,
+    ZIP_SIGNATURE,
+    check_schema_member,
+    damage_refused,
+    is_archive,
+    open_zip,
+)
 
 RELEASE = re.compile(r"[0-9]\.[0-9]{1,2}\.[0-9]{1,2}(rc[0-9]|\.post[0-9])?")
 # scikit-learn stamps each estimator that it saves with its release, under this key.
@@ -31,10 +39,35 @@ class OtherRelease(UnusableModel):
 
 
 def saved_release(path: Path) -> str | None:
-    """The release that saved a skops file, such as `1.7.2`; None for any other file, or one with no stamp."""
-    if not is_archive(path):
-        return None
-    with damage_refused(), open_archive(path) as archive, archive.open(SCHEMA) as schema:
+    """The release that saved a skops file or a model's folder, such as `1.7.2`. None if it names none."""
+    if not path.is_dir():
+        if not is_archive(path):
+            return None
+        with damage_refused(), path.open("rb") as file, open_zip(file) as archive:
+            if SCHEMA in archive.NameToInfo:
+                return _stamped_release(archive)
+    return _release_of_folder(path)
+
+
+def _release_of_folder(path: Path) -> str | None:
+    from explain.models.files.folders import open_folder  # It imports pandas.
+
+    with open_folder(path) as folder:
+        if folder is None:
+            return None  # Loading it says what is wrong.
+        folder.require_no_pickle()
+        if folder.manifest.release:
+            return parse_release(folder.manifest.release)
+        with folder.open_model() as file:
+            if file.read(len(ZIP_SIGNATURE)) != ZIP_SIGNATURE:
+                return None
+            with open_zip(file) as archive:
+                return _stamped_release(archive)
+
+
+def _stamped_release(archive: ZipFile) -> str | None:
+    check_schema_member(archive)
+    with archive.open(SCHEMA) as schema:
         stamp = _first_stamp(schema)
     return None if stamp is None else parse_release(stamp)
 

@@ -10,11 +10,14 @@ import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from explain.errors import InvalidRequest, UnusableModel
 from explain.models.adapters.registry import native_format_of
+from explain.models.files.archive import ZIP_SIGNATURE
+from explain.models.files.folders import ModelFolder, open_folder
 from explain.models.files.own_code import with_sample
 from explain.models.files.probe import OtherRelease
 from explain.models.files.saveable import saveable_copy
@@ -80,10 +83,30 @@ def dump_model(estimator: Any, sample: Any = None) -> bytes:
 
 
 def convert(source: Path, destination: Path) -> None:
-    """Turn a pickle or joblib file into an uploadable one. It runs the pickle's code, so use only your own files."""
-    refuse_folder(source, UnusableModel)
+    """Turn a pickle, a joblib file or a model's folder into a file that can be uploaded.
+
+    It runs the pickle's code, so use only your own files.
+    """
+    converted = io.BytesIO()
+    with open_folder(source) as folder:
+        if folder and folder.is_pickle:
+            _convert_folder(folder, converted)
+        elif folder:
+            folder.pack(converted)
     refuse_folder(destination, InvalidRequest)
-    destination.write_bytes(dump_model(_unpickled(source)))
+    destination.write_bytes(converted.getvalue() if folder else dump_model(_unpickled(source)))
+
+
+def _convert_folder(folder: ModelFolder, converted: io.BytesIO) -> None:
+    """Write a skops file that also holds the folder's manifest, and so its signature. skops itself ignores that."""
+    with TemporaryDirectory() as temporary:
+        pickled = Path(temporary, "model.pkl")
+        pickled.write_bytes(folder.read(folder.manifest.model_file))
+        data = dump_model(_unpickled(pickled))
+    converted.write(data)
+    if data.startswith(ZIP_SIGNATURE):
+        with ZipFile(converted, "a") as archive:
+            archive.writestr(folder.manifest_name, folder.manifest_bytes)
 
 
 def _unpickled(source: Path) -> Any:

@@ -5,8 +5,7 @@ and it gives no chance to check a booster before the booster's own parser sees i
 """
 
 import json
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import sklearn
 from scipy import sparse
@@ -27,8 +26,8 @@ from explain.models.files.trust import is_within, trusted_modules
 _CHECKED_LOADERS = ("ObjectNode", "TreeNode", "SparseMatrixNode")
 
 
-def read_skops(path: Path) -> Any:
-    with open_archive(path) as archive:
+def read_skops(file: IO[bytes]) -> Any:
+    with open_archive(file) as archive:
         root, nodes = checked_schema(archive, trusted_modules())
         _check_release(nodes)
         context = LoadContext(src=archive, protocol=root["protocol"])

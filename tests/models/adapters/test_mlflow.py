@@ -1,5 +1,3 @@
-from zipfile import ZipFile
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +5,6 @@ from sklearn.linear_model import LogisticRegression
 
 from explain import Explainer, Performance, adapt
 from explain.errors import UnusableModel
-from explain.models.files.load import load_model
 from tests.support.predictions import assert_explains, by_class, largest_h2, policies
 
 pytestmark = pytest.mark.filterwarnings("ignore:::mlflow")
@@ -68,10 +65,3 @@ def test_a_python_model_gets_the_columns_and_types_of_its_signature(mlflow, tmp_
     assert explainer.study.features == ["age", "zone", "region"]
     brier = np.mean((predict(X) - TARGETS["lapsed"]) ** 2)
     assert explainer.run(Performance()).models[0].metrics["brier"] == pytest.approx(brier, rel=1e-6)
-
-
-def test_an_upload_is_refused_with_the_way_out(tmp_path):
-    with ZipFile(tmp_path / "model.zip", "w") as archive:
-        archive.writestr("model/MLmodel", "flavors: {}")
-    with pytest.raises(UnusableModel, match=r"models of mlflow\. Explain it in Python"):
-        load_model(tmp_path / "model.zip")

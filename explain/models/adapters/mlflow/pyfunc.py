@@ -5,6 +5,8 @@ from typing import Any
 import pandas as pd
 
 from explain.models.adapters.base import Contents, ModelAdapter
+from explain.models.adapters.mlflow.folder import FOLDER_FORMAT
+from explain.models.binding.stated_types import as_stated_dtype
 from explain.models.outputs import as_columns
 from explain.values import Floats
 
@@ -18,7 +20,7 @@ class MlflowAdapter(ModelAdapter):
     package = "mlflow"
     distribution = "mlflow"
     can_be_uploaded = False
-    file_marks = (rb"(\A|/)MLmodel\Z",)
+    folder_format = FOLDER_FORMAT
 
     @classmethod
     def takes(cls, model: object) -> bool:
@@ -52,18 +54,6 @@ class _WithSignature:
         if schema.is_tensor_spec() and not schema.has_input_names():
             return self.package.predict(frame.to_numpy(schema.numpy_types()[0]))
         dtypes = map(pd.api.types.pandas_dtype, schema.pandas_types())
-        columns = [_as_type(column, dtype) for (_, column), dtype in zip(frame.items(), dtypes, strict=True)]
+        columns = [as_stated_dtype(column, dtype) for (_, column), dtype in zip(frame.items(), dtypes, strict=True)]
         names = schema.input_names() if schema.has_input_names() else frame.columns
         return self.package.predict(pd.concat(columns, axis=1).set_axis(names, axis=1))
-
-
-def _as_type(column: pd.Series, dtype: Any) -> pd.Series:
-    """The column in the signature's type, unless that would change a value. MLflow then says what is wrong."""
-    if dtype.kind in "OU":
-        return column.astype(object)
-    if dtype.kind == "f":
-        return column.astype(dtype)
-    if column.hasnans:
-        return column
-    converted = column.astype(dtype)
-    return converted if (converted == column).all() else column

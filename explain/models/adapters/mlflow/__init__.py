@@ -1,0 +1,1 @@
+"""MLflow's models: live, as `pyfunc` objects, and saved, as folders."""
