@@ -152,7 +152,7 @@ class EstimatorAdapter(ModelAdapter):
 
         try:
             return clone(self.model)
-        except (TypeError, RuntimeError):
+        except (AttributeError, TypeError, RuntimeError):
             return super().unfitted_copy()
 
     def prepare_refit(self, seed: int, fitted: Any) -> None:

@@ -12,7 +12,7 @@ from explain.models.adapters.origin import import_library, sklearn_type
 from explain.models.adapters.sklearn.estimator import SklearnAdapter
 from explain.models.adapters.sklearn.structure import unwrap
 from explain.models.adapters.third_party.base import EXTRA
-from explain.models.adapters.third_party.releases import require_own_settings
+from explain.models.adapters.third_party.releases import Library, require_own_settings
 from explain.models.info import LinkName
 from explain.models.trees.encoding import TreeModel
 from explain.models.trees.forest import Unsupported
@@ -90,5 +90,5 @@ class ImblearnAdapter(SklearnAdapter):
         import_library(cls.package, EXTRA)
 
     def check_loaded(self) -> None:
-        require_own_settings(self.model, self.distribution)  # A refit needs them.
+        require_own_settings(self.model, Library(self.package, self.distribution))  # A refit needs them.
         super().check_loaded()

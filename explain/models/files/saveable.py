@@ -8,7 +8,7 @@ from typing import Any
 
 from explain.errors import UnusableModel
 from explain.models.adapters.origin import package_of
-from explain.models.adapters.registry import BY_PACKAGE, adapter_for, require_uploadable
+from explain.models.adapters.registry import BY_PACKAGE, adapter_for, inherited_adapter_for, require_uploadable
 from explain.models.files.exact_values import SavedValue, parts_of, parts_of_dictionary
 from explain.models.files.repairs import DISTRIBUTION_MODULES
 from explain.models.files.schema import is_own_module, not_importable
@@ -48,11 +48,14 @@ class _ReplacingPickler(pickle.Pickler):
             return type(None), ()
         if module in DISTRIBUTION_MODULES:  # only its class is ever loaded
             return type(value).__new__, (type(value),)
+        state = None
         if is_own_module(module):
             _require_no_lost_attributes(value)
-        state = adapter_for(value).state_to_save() if package_of(value) in BY_PACKAGE else None
-        if state is None and _needs_stamp(value):
-            state = _stamped_state(value)
+            state = inherited_adapter_for(value).state_to_save()
+        elif package_of(value) in BY_PACKAGE:
+            state = adapter_for(value).state_to_save()
+        if _needs_stamp(value):
+            state = _stamped(value.__getstate__() if state is None else state)
         return NotImplemented if state is None else (type(value).__new__, (type(value),), state)
 
     def _note_name(self, code: type | FunctionType) -> None:
@@ -91,8 +94,7 @@ def _needs_stamp(value: Any) -> bool:
     return any(module.startswith("sklearn.") and not module.startswith(_INTERFACE_MODULES) for module in modules)
 
 
-def _stamped_state(value: Any) -> dict[str, Any] | None:
+def _stamped(state: Any) -> dict[str, Any] | None:
     import sklearn
 
-    state = value.__getstate__()
     return state | {"_sklearn_version": sklearn.__version__} if isinstance(state, dict) else None

@@ -15,7 +15,11 @@ def has_user_code(estimator: Any) -> bool:
 
 
 def _holds_user_code(estimator: Any) -> bool:
-    settings = estimator.get_params().values() if sklearn_type(estimator) and hasattr(estimator, "get_params") else []
+    lists_its_parts = sklearn_type(estimator) and hasattr(estimator, "get_params")
+    try:
+        settings = estimator.get_params().values() if lists_its_parts else []
+    except AttributeError:  # A part does not keep its settings, as scikit-learn's conventions demand.
+        return True
     parts = [estimator, *settings]
     # A frozen estimator hides the settings of what it holds.
     frozen = [part.estimator for part in parts if sklearn_type(part) == "FrozenEstimator"]

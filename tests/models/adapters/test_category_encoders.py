@@ -44,6 +44,8 @@ def variants():
     yield "named columns", [ce.OneHotEncoder(use_cat_names=True, drop_invariant=True, return_df=False)], "trees"
     yield "two encoders", [ce.CountEncoder(cols=["job"]), ce.OrdinalEncoder(handle_missing="return_nan")], "trees"
     yield "one hashed column", [ce.HashingEncoder(cols=["branch"], max_process=1), ce.OrdinalEncoder()], "trees"
+    codes = [{"col": "job", "mapping": {"cook": 1, "pilot": 2}}]
+    yield "given codes", [ce.OrdinalEncoder(cols=["job"], mapping=codes), ce.CountEncoder()], "trees"
     yield "nested folds", [wrapper.NestedCVWrapper(ce.TargetEncoder(), random_state=0)], "trees"
     if "composite_cols" in ce.TargetEncoder().get_params():
         yield "merged levels", [ce.TargetEncoder(min_group_size=20)], "trees"

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import skops.io
 from feature_engine import creation, discretisation, encoding, imputation, outliers, selection, transformation
-from feature_engine.datetime import DatetimeFeatures
+from feature_engine.datetime import DatetimeFeatures, DatetimeOrdinal
 from feature_engine.pipeline import make_pipeline as make_own_pipeline
 from feature_engine.preprocessing import MatchCategories, MatchVariables
 from feature_engine.scaling import MeanNormalizationScaler
@@ -124,6 +124,12 @@ def test_a_step_that_depends_on_other_rows_is_refused(steps):
     model = fitted(make_pipeline(*steps, Ridge()), ROWS[INCOMPLETE], RISK)
     with pytest.raises(UnusableModel, match="other rows"):
         Explainer(model, ROWS[INCOMPLETE]).run(PartialDependence())
+
+
+def test_a_step_that_does_not_keep_its_settings_is_saved(tmp_path):
+    rows = ROWS[["amount"]].assign(day=pd.date_range("2024", periods=len(ROWS)))
+    model = fitted(make_pipeline(DatetimeOrdinal(start_date="2023-06-01"), Ridge()), rows, RISK)
+    assert_curves_match(model, reloaded(model, tmp_path), csv_table(rows, tmp_path), rows, "linear")
 
 
 def test_a_step_that_reads_the_index_is_not_saved():

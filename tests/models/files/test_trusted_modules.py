@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from explain import Explainer, PartialDependence, dump_model
 from explain.errors import InvalidRequest, UnusableModel
 from explain.models.files import trust
+from explain.models.files.load import load_model
 from explain.models.files.probe import saved_release
 from explain.models.files.save import convert
 from explain.models.hints import ModelHints
@@ -123,6 +124,15 @@ def test_answers_that_belie_the_attributes_are_refused_or_read_from_a_sample(acm
     loaded = reloaded(model, tmp_path, lambda model: dump_model(model, sample=X))
     late = loaded.predict(X[loaded.info.features])[:, loaded.info.classes.index("late")]
     assert late == pytest.approx(model.predict_proba(X)["late"])
+
+
+def test_a_subclass_of_a_librarys_step_needs_that_librarys_release(acme, tmp_path, monkeypatch):
+    rows = ROWS[["amount", "job"]]
+    model = make_pipeline(acme.Halved(), Ridge()).fit(rows, RISK)
+    assert_curves_match(model, reloaded(model, tmp_path), csv_table(rows, tmp_path), rows, "predict")
+    monkeypatch.setattr("feature_engine.__version__", "9.0.0")
+    with pytest.raises(UnusableModel, match="Halved was made by feature-engine"):
+        load_model(tmp_path / "model.skops")
 
 
 def test_a_subclass_runs_on_the_scikit_learn_that_saved_it(acme, stored):

@@ -6,6 +6,7 @@ from shutil import which  # noqa: F401  What the package only imports must not b
 
 import numpy as np
 import pandas as pd
+from feature_engine.encoding import MeanEncoder
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import Ridge
@@ -67,6 +68,11 @@ class Floored(Ridge):
 
 class Monotone(IsotonicRegression):
     pass
+
+
+class Halved(MeanEncoder):
+    def transform(self, rows):
+        return super().transform(rows) / 2
 
 
 class Outer:
