@@ -1,7 +1,7 @@
 """Every method's default request on wide tables, through the service, at a tenth of the size and in full."""
 
 import warnings
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,15 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.scale import watching_memory
 from benchmarks.subjects import SEED, Subject, generate
-from benchmarks.timing import format_duration, print_header, print_row, time_once
+from benchmarks.timing import format_duration, format_ratio, print_header, print_row
 from explain.methods import METHODS
+from service.settings import MB
 from tests.service.server import Server
 
 N_ROWS = 2000
 ROWS_PER_CLASS = 50
 WORDS_PER_TEXT = 30
-VIEWS = ("chart", "table", "report")
+WORKER_MEMORY_MB = 1024
 METHOD_NAMES = [method.model_fields["method"].default for method in METHODS]
 # Few bins and a share of the columns keep the training short, which the challenger repeats on every split.
 BOOSTING = {"max_bin": 15, "colsample_bytree": 0.3, "reg_lambda": 1, "verbose": -1, "n_jobs": 1, "random_state": SEED}
@@ -58,42 +59,61 @@ def many_words(is_boosted, n_words):
 SHAPES = {"columns": (many_columns, 5000), "classes": (many_classes, 100), "words": (many_words, 20_000)}
 
 
+class Usage(NamedTuple):
+    cpu_seconds: float
+    """Of all the workers together."""
+    peak_bytes: int
+    """Of the largest worker."""
+
+
 def wide(server, is_wanted):
     """Default requests on 5,000 columns, 100 classes and a TF-IDF pipeline, and on a tenth of each."""
-    print_header("Wide tables", "Subject", "Method", "Job", "Chart, table and page", "Result", "Largest worker")
+    columns = ("CPU at a tenth", "CPU", "Growth", "Memory at a tenth", "Memory", "Growth")
+    print_header(f"Wide tables, within {WORKER_MEMORY_MB:,} MB a worker", "Subject", "Method", *columns)
+    # The same workers run everything, so a row's memory includes what earlier rows left. The small sizes go first.
+    with Server(server.folder / "wide", log_level="warning", worker_memory_mb=WORKER_MEMORY_MB) as limited:
+        at_a_tenth = dict(_measure_all(limited, is_wanted, divisor=10))
+        for row, full in _measure_all(limited, is_wanted, divisor=1):
+            tenth = at_a_tenth[row]
+            print_row(
+                *row,
+                format_duration(tenth.cpu_seconds),
+                format_duration(full.cpu_seconds),
+                format_ratio(full.cpu_seconds / tenth.cpu_seconds),
+                f"{tenth.peak_bytes / MB:,.0f} MB",
+                f"{full.peak_bytes / MB:,.0f} MB",
+                format_ratio(full.peak_bytes / tenth.peak_bytes),
+            )
+
+
+def _measure_all(server, is_wanted, divisor):
+    """Yields each row's subject and method, and its usage. A subject's first job includes binding the model."""
     for noun, (make, full_size) in SHAPES.items():
         for kind in ("linear", "booster"):
-            for size in (full_size // 10, full_size):
-                title = f"{size:,} {noun}, {kind}"
-                methods = [method for method in METHOD_NAMES if is_wanted(f"{title}, {method}")]
-                if methods:
-                    _measure(server.folder / f"{noun}-{kind}-{size}", title, make(kind == "booster", size), methods)
+            title = f"{full_size:,} {noun}, {kind}"
+            methods = [method for method in METHOD_NAMES if is_wanted(f"{title}, {method}")]
+            if methods:
+                model, dataset = _upload(server, make(kind == "booster", full_size // divisor))
+                for method in methods:
+                    yield (title, f"`{method}`"), _measure(server, method, model, dataset)
 
 
-def _measure(folder, title, subject, methods):
-    """The same workers run all the methods in turn. The first job's time includes binding the model."""
+def _upload(server, subject):
     with warnings.catch_warnings(action="ignore"):
         subject.model.fit(subject.X, subject.y)
-    with Server(folder, log_level="warning") as server:
-        model = server.upload_model(subject.model)
-        dataset = server.upload_dataset(subject.table.to_parquet())
-        for method in methods:
-            with watching_memory(lambda: server.children) as sizes:
-                job, job_seconds = time_once(partial(_finish, server, method, model, dataset))
-                _, view_seconds = time_once(partial(_fetch_views, server, job))
-            n_bytes = len(server.http.get(f"/v1/jobs/{job['id']}").content)
-            durations = map(format_duration, (job_seconds, view_seconds))
-            print_row(title, f"`{method}`", *durations, f"{n_bytes / 1e6:.1f} MB", f"{max(sizes) / 1e6:,.0f} MB")
+    return server.upload_model(subject.model), server.upload_dataset(subject.table.to_parquet())
 
 
-def _finish(server, method, model, dataset):
-    job = server.submit(method, model, dataset, target="target")
-    while job["status"] in ("queued", "running"):
-        job = server.job(job, wait=60)
-    assert job["status"] == "succeeded", job["error"]
-    return job
+def _measure(server, method, model, dataset):
+    workers = server.children
+    start = _cpu_seconds(workers)
+    with watching_memory(lambda: workers) as sizes:
+        job = server.submit(method, model, dataset, target="target")
+        while job["status"] in ("queued", "running"):
+            job = server.job(job, wait=60)
+        assert job["status"] == "succeeded", job["error"]
+    return Usage(_cpu_seconds(workers) - start, max(sizes))
 
 
-def _fetch_views(server, job):
-    for view in VIEWS:
-        server.http.get(f"/v1/jobs/{job['id']}/{view}").raise_for_status()
+def _cpu_seconds(processes):
+    return sum(process.cpu_times().user + process.cpu_times().system for process in processes)
