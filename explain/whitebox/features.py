@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from explain import times
 from explain.errors import Mismatch, listed
@@ -27,6 +28,9 @@ MISSING_CODE = -1
 MICROSECOND = times.UNITS["microsecond"]
 SECOND = 10**6
 DAY = 86_400 * SECOND
+
+# Rows' positions. There is one for every cell of a table, and each tree copies them, so they are kept narrow.
+RowOrder = NDArray[np.int32]
 
 # By the `kind` of a NumPy dtype. Any other column is a category.
 _KINDS: dict[str, Kind] = {"b": "boolean", "i": "integer", "u": "integer", "f": "number", "M": "date", "m": "duration"}
@@ -216,8 +220,8 @@ class Design:
     features: list[Feature]
     values: Floats
     """`[feature, row]`."""
-    order: Ints
-    """For each feature, the rows in ascending order of its values, with missing values last."""
+    known_order: RowOrder | None = None
+    """The `order`, if it comes from another design."""
 
     @classmethod
     def of(cls, columns: Iterable[tuple[Feature, pd.Series]]) -> Self:
@@ -226,7 +230,17 @@ class Design:
         values = np.empty((len(pairs), len(pairs[0][1])))
         for position, (feature, column) in enumerate(pairs):
             values[position] = feature.encode(column)
-        return cls(features, values, np.argsort(values, axis=1, kind="stable"))
+        return cls(features, values)
+
+    @cached_property
+    def order(self) -> RowOrder:
+        """For each feature, the rows in ascending order of its values, with missing values last."""
+        if self.known_order is not None:
+            return self.known_order
+        order = np.empty(self.values.shape, dtype=np.int32)
+        for position, values in enumerate(self.values):
+            order[position] = np.argsort(values, kind="stable")
+        return order
 
     @cached_property
     def n_codes(self) -> Ints:

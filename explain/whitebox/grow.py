@@ -10,7 +10,7 @@ import numpy as np
 
 from explain.compiled import kernel
 from explain.values import Bools, Floats, Ints
-from explain.whitebox.features import MISSING_CODE
+from explain.whitebox.features import MISSING_CODE, RowOrder
 from explain.whitebox.split_search import NodeToSplit, search_level_sets, search_thresholds
 
 # A gain below this share of a node's error is only rounding.
@@ -52,7 +52,7 @@ class GrownTree(NamedTuple):
 
 
 def grow_tree(
-    values: Floats, order: Ints, n_codes: Ints, targets: Floats, weights: Floats, constraints: SplitConstraints
+    values: Floats, order: RowOrder, n_codes: Ints, targets: Floats, weights: Floats, constraints: SplitConstraints
 ) -> GrownTree:
     """Grow a tree on a design's arrays and `targets[row, output]`. Rows of weight 0 are left out."""
     max_leaves = max(1, int(np.count_nonzero(weights)) // constraints.min_leaf)
@@ -75,7 +75,9 @@ def grow_tree(
 
 
 @kernel
-def summarize_node(tree: GrownTree, node: int, rows: Ints, targets: Floats, weights: Floats, residuals: Floats) -> None:
+def summarize_node(
+    tree: GrownTree, node: int, rows: RowOrder, targets: Floats, weights: Floats, residuals: Floats
+) -> None:
     """Set a node's weight, value and error, and the weighted residuals of its rows."""
     for row in rows:
         tree.weight[node] += weights[row]
@@ -91,7 +93,7 @@ def summarize_node(tree: GrownTree, node: int, rows: Ints, targets: Floats, weig
 
 
 @kernel
-def partition(rows: Ints, is_left: Bools, buffer: Ints) -> int:
+def partition(rows: RowOrder, is_left: Bools, buffer: Ints) -> int:
     """Move the rows that go left to the front, keeping the order on both sides. Return how many they are."""
     n_left = 0
     for position in range(len(rows)):
@@ -108,7 +110,7 @@ def partition(rows: Ints, is_left: Bools, buffer: Ints) -> int:
 @kernel
 def add_nodes(
     values: Floats,
-    order: Ints,
+    order: RowOrder,
     n_codes: Ints,
     targets: Floats,
     weights: Floats,

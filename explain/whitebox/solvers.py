@@ -24,22 +24,24 @@ class Solution(NamedTuple):
     """The Hessian of the unpenalised loss in one score's coefficients, with the intercepts profiled out."""
     squared_error: float | None = None
     """The weighted sum of squared residuals of a linear regression, from which its noise is estimated."""
+    columns: Floats | None = None
+    """Those that a linear regression was fitted to. Its `information` is the same under any penalty."""
 
 
 Solver = Callable[[Floats, np.ndarray, Floats, Floats, Solution | None], Solution]
 
 
 def fit_ridge(columns: Floats, targets: Floats, weights: Floats, penalties: Floats, start: Solution | None) -> Solution:
-    """Ridge regression. It is solved directly, so `start` is not used."""
+    """Ridge regression. It is solved directly. A `start` on the very same columns must have had the same weights."""
     shares = weights / weights.sum()
     mean_target = targets @ shares
     centred = targets - mean_target
-    information = _information(columns, weights)
+    information = start.information if start and start.columns is columns else _information(columns, weights)
     coefficients = solve_positive_definite(information + np.diag(penalties), columns @ (weights * centred))
     scores = coefficients @ columns
     mean_score = scores @ shares
     squared_error = float(np.square(centred - scores + mean_score) @ weights)
-    return Solution(coefficients[:, None], np.array([mean_target - mean_score]), information, squared_error)
+    return Solution(coefficients[:, None], np.array([mean_target - mean_score]), information, squared_error, columns)
 
 
 def fit_multinomial(
@@ -50,8 +52,7 @@ def fit_multinomial(
     from scipy.special import log_softmax
 
     n_classes = int(classes.max()) + 1
-    is_class = classes == np.arange(n_classes)[:, None]
-    class_weights = np.where(is_class, weights, 0.0)
+    own_class = (classes, np.arange(len(classes)))
     # The intercept is the coefficient of a last column of ones, and has no penalty.
     inputs = np.vstack([columns, np.ones(len(classes))])
     penalties = np.append(penalties, 0)
@@ -65,9 +66,16 @@ def fit_multinomial(
 
     def loss_and_gradient(whitened: Floats) -> tuple[float, Floats]:
         parameters = whitened.reshape(n_classes, -1) @ unwhiten
-        log_probabilities = log_softmax(parameters @ inputs, axis=0)
-        loss = np.vdot(parameters, penalties * parameters) / 2 - np.vdot(class_weights, log_probabilities)
-        gradient = (np.exp(log_probabilities) * weights - class_weights) @ inputs.T + penalties * parameters
+        # The softmax is written out, and done in place. With many classes, its copies cost as much as the products.
+        scores = parameters @ inputs
+        scores -= scores.max(axis=0)
+        own_scores = scores[own_class]
+        residuals = np.exp(scores, out=scores)
+        totals = residuals.sum(axis=0)
+        residuals *= weights / totals
+        residuals[own_class] -= weights
+        loss = np.vdot(parameters, penalties * parameters) / 2 + weights @ (np.log(totals) - own_scores)
+        gradient = residuals @ inputs.T + penalties * parameters
         return float(loss), (gradient @ unwhiten.T).ravel()
 
     initial = np.vstack([start.coefficients, start.intercepts]).T if start else np.zeros((n_classes, len(inputs)))

@@ -13,7 +13,7 @@ import numpy as np
 
 from explain.compiled import inlined, kernel
 from explain.values import Bools, Floats, Ints
-from explain.whitebox.features import MISSING_CODE
+from explain.whitebox.features import MISSING_CODE, RowOrder
 
 # A later split must beat the best by this factor, so that rounding never decides between equal splits.
 MIN_IMPROVEMENT = 1 + 1e-9
@@ -40,7 +40,7 @@ def split_gain(node: NodeToSplit, n_left: int, left_weight: float, squared_sum: 
 
 @kernel
 def search_thresholds(
-    node: NodeToSplit, rows: Ints, values: Floats, best_gain: float, between: Floats, goes_left: Bools
+    node: NodeToSplit, rows: RowOrder, values: Floats, best_gain: float, between: Floats, goes_left: Bools
 ) -> float:
     """Try every threshold of a numeric feature, and return the best gain so far.
 
@@ -86,7 +86,7 @@ def search_thresholds(
 
 @kernel
 def search_level_sets(
-    node: NodeToSplit, rows: Ints, values: Floats, n_codes: int, one_hot: bool, best_gain: float, goes_left: Bools
+    node: NodeToSplit, rows: RowOrder, values: Floats, n_codes: int, one_hot: bool, best_gain: float, goes_left: Bools
 ) -> float:
     """Try sets of a categorical feature's levels, and return the best gain so far.
 
@@ -126,7 +126,7 @@ def search_level_sets(
 
 
 @kernel
-def sum_by_level(node: NodeToSplit, rows: Ints, values: Floats, n_codes: int) -> tuple[Ints, Ints, Floats, Floats]:
+def sum_by_level(node: NodeToSplit, rows: RowOrder, values: Floats, n_codes: int) -> tuple[Ints, Ints, Floats, Floats]:
     """Return the codes that occur in the sorted `rows`, and the count, weight and summed residuals of each."""
     codes = np.zeros(n_codes + 1, np.int64)
     counts = np.zeros(n_codes + 1, np.int64)

@@ -1,13 +1,16 @@
 """What a child keeps in memory between tasks, and its parent's estimate of that."""
 
+import ctypes
 import gc
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar, cast
 
 import psutil
+import pyarrow
 
 T = TypeVar("T")
 
@@ -39,12 +42,16 @@ class WorkerCache:
     def get(self, key: str, files: tuple[str, ...], make: Callable[[], T]) -> T:
         """The value under `key`, made now if it is not there. `files` names the input files that it comes from."""
         if key not in self._entries:
-            self._evict()
+            self.make_room()
             self._entries[key] = _Entry(make(), files, self._current_task)
         self._entries.move_to_end(key)
         entry = self._entries[key]
         entry.last_task = self._current_task
         return cast(T, entry.value)
+
+    @property
+    def is_short_of_memory(self) -> bool:
+        return bool(self._process.memory_info().rss > self._memory)
 
     def begin_task(self) -> None:
         self._current_task += 1
@@ -66,15 +73,24 @@ class WorkerCache:
     def _all_exist(self, files: Iterable[str]) -> bool:
         return all((self.folder / file).exists() for file in files)
 
-    def _evict(self) -> None:
+    def make_room(self) -> None:
+        """Evict what earlier tasks used, while there is too much. Call it before work that needs much memory."""
         unused = [key for key, entry in self._entries.items() if entry.last_task < self._current_task]
         for key in unused:
-            is_short_of_memory = self._process.memory_info().rss > self._memory
+            is_short_of_memory = self.is_short_of_memory
             if not is_short_of_memory and len(self._entries) < MAX_ENTRIES:
                 break
             del self._entries[key]
             if is_short_of_memory:
                 gc.collect()
+                release_free_memory()  # or the process would seem as large as before, and everything would go
+
+
+def release_free_memory() -> None:
+    """Allocators keep what has been freed. After a large file or a wide table, that is hundreds of megabytes."""
+    pyarrow.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # Only glibc has this.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class RecentKeys:

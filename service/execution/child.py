@@ -15,10 +15,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import pyarrow
-
 from service.errors import as_explain_error
-from service.execution.cache import WorkerCache
+from service.execution.cache import WorkerCache, release_free_memory
 
 PR_SET_PDEATHSIG = 1  # from <linux/prctl.h>
 # When memory runs out, this makes Linux kill a child sooner than its parent.
@@ -39,18 +37,11 @@ def main(socket_descriptor: str, parent_id: str, input_folder: str, cache_memory
         while True:
             while not connection.poll(IDLE_SECONDS):
                 cache.evict_deleted_files()
-                _release_free_memory()
+                release_free_memory()
             start = time.process_time()
             connection.send_bytes(_answer(connection.recv_bytes(), cache))
             if time.process_time() - start > LONG_TASK_SECONDS:
-                _release_free_memory()
-
-
-def _release_free_memory() -> None:
-    """Allocators keep what has been freed. After a large file or a wide table, that is hundreds of megabytes."""
-    pyarrow.default_memory_pool().release_unused()
-    with suppress(AttributeError):  # Only glibc has this.
-        ctypes.CDLL(None).malloc_trim(0)
+                release_free_memory()
 
 
 def _exit_with_parent(parent_id: int) -> None:

@@ -17,6 +17,7 @@ def convert_table(
     """Read a file of any format, and save it as a table. Returns what the table holds, and how the file was read."""
     from explain.tables.read import read_table
 
+    cache.make_room()
     # Reading is one task however large the file is, so it alone may use more than one thread.
     pyarrow.set_cpu_count(n_threads)
     try:
@@ -31,6 +32,7 @@ def convert_records(
     source: Path, destination: Path, limits: Limits, cache: WorkerCache
 ) -> tuple[TableInfo, str, dict[str, str]]:
     """Read a request's JSON body, and save it as a table. Returns what the table holds, its name and its tags."""
+    cache.make_room()
     body = parse_json(Records, source.read_bytes())
     columns = {key for record in body.records for key in record}
     limits.check_shape(len(body.records), len(columns))

@@ -15,7 +15,7 @@ from explain.methods.challenger.features import select_features
 from explain.methods.challenger.groups import groups_of_duplicates, groups_of_values, join_groups
 from explain.methods.challenger.metrics import DEVIANCES
 from explain.methods.challenger.options import Setup
-from explain.methods.challenger.splits import Splitter
+from explain.methods.challenger.splits import ENOUGH_VALIDATION_ROWS, FEWER_VALIDATION_ROWS, Splitter
 from explain.stats.deviance import NO_POWER, power_of, target_fault
 from explain.values import Bools, Cell, Floats, Ints, Note
 from explain.whitebox.features import Design, Feature, as_cell
@@ -72,6 +72,7 @@ class ChallengerData:
             times=self._times(workspace),
             is_testable=self._testable_rows(),
             groups=self._groups(workspace),
+            n_validation_rows=self._n_validation_rows(),
         )
 
     @cached_property
@@ -190,6 +191,11 @@ class ChallengerData:
             message = f"{name!r} is missing or infinite in some rows. Fill it in, or remove them."
             raise InvalidRequest(message, "analysis.order_by")
         return times
+
+    def _n_validation_rows(self) -> int:
+        """Refining makes many close choices, so it always gets the usual number."""
+        refines = any(candidate.refine for candidate in self.setup.candidates())
+        return FEWER_VALIDATION_ROWS if self.setup.has_slow_fits and not refines else ENOUGH_VALIDATION_ROWS
 
     def _testable_rows(self) -> Bools:
         if not self.setup.options.complete_test_rows:

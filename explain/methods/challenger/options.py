@@ -105,12 +105,15 @@ class Setup:
         return len(self.features) > MAX_NARROW_FEATURES
 
     @property
+    def has_slow_fits(self) -> bool:
+        return self.is_wide or len(self.features) * len(self.target.classes) > MAX_FEATURES_TIMES_CLASSES
+
+    @property
     def n_splits(self) -> int:
         """The option, with `auto` decided."""
         if self.options.n_splits != "auto":
             return self.options.n_splits
-        has_many_classes = len(self.features) * len(self.target.classes) > MAX_FEATURES_TIMES_CLASSES
-        return FEWER_SPLITS if self.is_wide or has_many_classes else USUAL_SPLITS
+        return FEWER_SPLITS if self.has_slow_fits else USUAL_SPLITS
 
     @property
     def metrics(self) -> tuple[Metric, ...]:

@@ -43,13 +43,15 @@ def fresh_copy(workspace: Workspace, seed: int) -> Refit:
 def predict_with_refit(data: ChallengerData, workspace: Workspace, split: Split) -> Predictions:
     """Fit a copy of the model on the split's training rows, and predict its test rows."""
     model = workspace.model
-    test_inputs = _inputs(workspace, data.sample.rows[split.test])
+    test_rows = data.sample.rows[split.test]
     if not model.info.classes:
         refitted = _fit(data, workspace, split, data.numbers)
+        test_inputs = _inputs(workspace, test_rows)
         return Predictions(refitted.predict_from(test_inputs, refitted.chain.steps), data.target.regressor_outputs)
 
     labels = _model_labels(data, model, split)
     refitted = _fit(data, workspace, split, labels[data.classes])
+    test_inputs = _inputs(workspace, test_rows)
     values = refitted.predict_from(test_inputs, refitted.chain.steps)
     with model.running():
         predicted_labels = np.ravel(adapter_for(refitted.estimator).predict_labels(test_inputs))

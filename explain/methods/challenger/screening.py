@@ -4,6 +4,8 @@ Each feature is scored alone against the target (Fan and Lv's sure independence 
 split's training rows. Done once on all rows, it would let the test rows choose the features, and flatter the candidate.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from explain.methods.challenger.candidates import Candidate
@@ -19,8 +21,8 @@ MAX_WIDE_COLUMNS = 1000
 # A multinomial model has a coefficient for each column and class.
 MAX_COEFFICIENTS = 20_000
 N_QUANTILE_BINS = 8
-# Choosing a basis copies its features, so columns are counted for this many at a time.
-BLOCK_FEATURES = 250
+# Features are scored, and their columns counted, in blocks of about this many cells.
+BLOCK_CELLS = 1 << 19
 
 
 def screened(data: ChallengerData, candidate: Candidate, train: Bools) -> Candidate:
@@ -38,14 +40,13 @@ def screened(data: ChallengerData, candidate: Candidate, train: Bools) -> Candid
     # This bound spares ordinary tables the exact count. The last term is a flag for missing values.
     if np.where(design.n_codes, design.n_codes, 1 + n_hinges).sum() + len(design.features) <= max_columns:
         return candidate
-    n_columns = _count_columns(design, weights, n_hinges)
-    if n_columns.sum() <= max_columns:
-        return candidate
 
     scores = _scores(data, design, weights)
     scores[[feature.name in candidate.recode for feature in design.features]] = np.inf
     strongest_first = np.argsort(-scores, kind="stable")
-    n_kept = max(1, np.count_nonzero(np.cumsum(n_columns[strongest_first]) <= max_columns))
+    n_kept = max(1, _count_that_fit(design, strongest_first, weights, n_hinges, max_columns))
+    if n_kept == len(design.features):
+        return candidate
     left_out = [design.features[position].name for position in np.sort(strongest_first[n_kept:])]
     return candidate.model_copy(update={"exclude": candidate.exclude + left_out})
 
@@ -83,14 +84,23 @@ def _max_columns(data: ChallengerData) -> int:
     return min(by_width, MAX_COEFFICIENTS // n_scores, MAX_CELLS // len(data.sample))
 
 
-def _count_columns(design: Design, weights: Floats, n_hinges: int) -> Ints:
-    """How many columns each feature would get."""
-    counts = []
-    for start in range(0, len(design.features), BLOCK_FEATURES):
-        block = slice(start, start + BLOCK_FEATURES)
-        part = Design(design.features[block], design.values[block], design.order[block])
-        counts.append(np.bincount(choose_basis(part, weights, n_hinges).column_features, minlength=len(part.features)))
-    return np.concatenate(counts)
+def _blocks(design: Design, positions: Ints) -> Iterator[Design]:
+    """The features at these positions, a few at a time."""
+    size = max(1, BLOCK_CELLS // design.values.shape[1])
+    for start in range(0, len(positions), size):
+        block = positions[start : start + size]
+        yield Design([design.features[position] for position in block], design.values[block], design.order[block])
+
+
+def _count_that_fit(design: Design, positions: Ints, weights: Floats, n_hinges: int, max_columns: int) -> int:
+    """How many of the features at these positions, taken in turn, have at most `max_columns` columns together."""
+    n_columns: list[int] = []
+    for block in _blocks(design, positions):
+        column_features = choose_basis(block, weights, n_hinges).column_features
+        n_columns += np.bincount(column_features, minlength=len(block.features)).tolist()
+        if sum(n_columns) > max_columns:
+            break
+    return int(np.count_nonzero(np.cumsum(n_columns) <= max_columns))
 
 
 def _scores(data: ChallengerData, design: Design, weights: Floats) -> Floats:
@@ -99,8 +109,6 @@ def _scores(data: ChallengerData, design: Design, weights: Floats) -> Floats:
     A numeric feature gets the better of two fits: a mean for each bin, which finds any shape, and a trend over the
     bins, which finds a weaker effect.
     """
-    from scipy.sparse import csr_array
-
     rows = np.flatnonzero(weights)
     shares = weights[rows] / weights.sum()
     is_nominal = data.target.kind in ("binary", "multiclass")
@@ -110,30 +118,50 @@ def _scores(data: ChallengerData, design: Design, weights: Floats) -> Floats:
     # What one useless coefficient explains on average is the variance divided by the effective number of rows.
     penalty = 2 * np.vdot(weighted, deviations) * (shares @ shares)
 
-    edges = design.quantiles(np.arange(len(design.features)), weights, np.arange(1, N_QUANTILE_BINS) / N_QUANTILE_BINS)
-    scores = np.empty(len(design.features))
-    for position, values in enumerate(design.values):
-        is_numeric = not design.n_codes[position]
-        bins = _bins(values[rows], edges[position] if is_numeric else None)
-        bin_shares = np.bincount(bins, shares).astype(np.float64)
-        sums = csr_array((np.ones(len(rows)), bins, np.arange(len(rows) + 1))).T @ weighted
+    scores = []
+    for block in _blocks(design, np.arange(len(design.features))):
+        totals = _sum_by_bin(_bins(block, weights)[:, rows], np.column_stack([shares, weighted]))
+        bin_shares = totals[:, :, 0]
+        sums = totals[:, :, 1:]
         is_used = bin_shares > 0
-        explained = np.square(sums[is_used]).sum(axis=1) @ (1 / bin_shares[is_used])
-        scores[position] = explained - penalty * (is_used.sum() - 1)
-        if is_numeric:
-            scores[position] = max(scores[position], _explained_by_trend(sums[1:], bin_shares[1:]) - penalty)
-    return scores
+        explained = (np.square(sums).sum(axis=2) / np.where(is_used, bin_shares, np.inf)).sum(axis=1)
+        of_means = explained - penalty * (is_used.sum(axis=1) - 1)
+        of_trend = _explained_by_trend(sums[:, 1:], bin_shares[:, 1:]) - penalty
+        scores.append(np.where(block.n_codes, of_means, np.maximum(of_means, of_trend)))
+    return np.concatenate(scores)
 
 
-def _bins(values: Floats, edges: Floats | None) -> Ints:
-    """Each row's bin, or without `edges` its level. Bin 0 holds the missing values."""
-    # A value on an edge gets a bin of its own, so that a feature that is nearly always the same still has two.
-    codes = values if edges is None else np.searchsorted(edges, values) + np.searchsorted(edges, values, side="right")
-    return np.where(np.isnan(values), 0, codes + 1).astype(np.int64)
+def _bins(design: Design, weights: Floats) -> Ints:
+    """`[feature, row]`: the bin of a number, or the level. Bin 0 holds the missing values."""
+    shares = np.arange(1, N_QUANTILE_BINS) / N_QUANTILE_BINS
+    codes = np.zeros(design.values.shape, dtype=np.int8)
+    for edges in design.quantiles(np.arange(len(design.features)), weights, shares).T:
+        # A value on an edge gets a bin of its own, so that a feature that is nearly always the same still has two.
+        codes += design.values >= edges[:, None]
+        codes += design.values > edges[:, None]
+    bins = np.where(design.n_codes[:, None], design.values, codes) + 1
+    return np.where(design.is_missing, 0, bins).astype(np.int64)
 
 
-def _explained_by_trend(sums: Floats, bin_shares: Floats) -> float:
-    """The variance that a line over the bins' mid-ranks explains. `sums[bin, output]` are of the centred targets."""
-    ranks = np.cumsum(bin_shares) - (bin_shares + bin_shares.sum()) / 2
-    variance = bin_shares @ ranks**2
-    return float(np.square(ranks @ sums).sum() / variance) if variance else 0.0
+def _sum_by_bin(bins: Ints, values: Floats) -> Floats:
+    """`[feature, bin, column]`, from `bins[feature, row]` and `values[row, column]`."""
+    from scipy.sparse import csc_array
+
+    n_features, n_rows = bins.shape
+    n_bins = int(bins.max()) + 1
+    positions = (bins.T + n_bins * np.arange(n_features)).ravel()
+    starts = n_features * np.arange(n_rows + 1)
+    is_in_bin = csc_array((np.ones(bins.size), positions, starts), shape=(n_features * n_bins, n_rows))
+    return np.reshape(is_in_bin @ values, (n_features, n_bins, -1))
+
+
+def _explained_by_trend(sums: Floats, bin_shares: Floats) -> Floats:
+    """For each feature, the variance that a line over its bins' mid-ranks explains.
+
+    `sums[feature, bin, output]` are of the centred targets.
+    """
+    ranks = np.cumsum(bin_shares, axis=1) - (bin_shares + bin_shares.sum(axis=1, keepdims=True)) / 2
+    variances = (bin_shares * ranks**2).sum(axis=1)
+    covariances = np.einsum("fb,fbo->fo", ranks, sums)
+    explained: Floats = np.square(covariances).sum(axis=1) / np.where(variances > 0, variances, np.inf)
+    return explained

@@ -19,6 +19,8 @@ from explain.values import Bools, Floats, Ints
 N_FOLDS = 3
 # Once this many rows have been held out, further folds hardly change a choice.
 ENOUGH_VALIDATION_ROWS = 2000
+# Where each fit takes seconds, this many must do to choose among a few candidates.
+FEWER_VALIDATION_ROWS = 400
 MAX_DRAWS = 200
 
 # A numeric target is stratified by its quantiles.
@@ -53,6 +55,8 @@ class Splitter:
     """Each row's time, if splits are ordered in time."""
     is_testable: Bools
     """Which rows may be test rows."""
+    n_validation_rows: int = ENOUGH_VALIDATION_ROWS
+    """No further fold is made once this many rows have been held out."""
 
     @property
     def all_rows(self) -> Bools:
@@ -96,7 +100,7 @@ class Splitter:
     def _random_folds(self, train: Bools, purpose: str) -> list[Split]:
         positions = self._stratified_positions(train, generator(self.seed, f"folds {purpose}"))
         fold_of_row = (positions * N_FOLDS).astype(np.int64)
-        n_needed = ceil(ENOUGH_VALIDATION_ROWS * N_FOLDS / int(train.sum()))
+        n_needed = ceil(self.n_validation_rows * N_FOLDS / int(train.sum()))
         folds = []
         for fold in range(min(n_needed, N_FOLDS)):
             is_held_out = fold_of_row == fold
