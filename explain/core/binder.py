@@ -56,6 +56,12 @@ class Binder:
             checked.bound_model = choose_engine(self.model, checked.binding, checked.rows)
         return checked.bound_model
 
+    def release_rows(self) -> None:
+        """Free the encoded rows. The bindings and engines stay."""
+        for checked in self._by_columns.values():
+            if checked.bound_model is not None:
+                checked.bound_model.release_rows()
+
     def _bind(self, reserved: Collection[str], is_used: Bools) -> "Binding":
         from explain.models.binding.bind import bind
         from explain.models.checks.index_probe import index_read_by

@@ -39,6 +39,8 @@ class Workspace:
         self.tables = tables
         self.dataset = tables[DATASET]
         self.roles = roles
+        self.prepared: dict[str, object] = {}
+        """By method, any copy of the dataset that it keeps for its later parts."""
         self._binder = binder
 
     @property
@@ -118,6 +120,12 @@ class Workspace:
         """A feature's values in the sample, as codes of its distinct values."""
         values = self.binding.column(feature).take(sample.rows)
         return Factorized.of(values, self.binding.kind(feature), sample.weights)
+
+    def release_copies(self) -> None:
+        """Free the copies of the dataset that are quick to make again. No part may be running."""
+        self.prepared.clear()
+        if self._binder is not None:
+            self._binder.release_rows()
 
     def _check_offset_scale(self, bound: "BoundModel") -> list[Note]:
         sample = self.sample(N_COMPARED_ROWS, seed=0)

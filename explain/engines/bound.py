@@ -22,6 +22,18 @@ MAX_ENCODED_CELLS = 1 << 21
 N_PROBE_ROWS = 8
 
 
+class _RowCache:
+    """The table's rows that have been encoded so far."""
+
+    def __init__(self, n_rows: int, n_columns: int) -> None:
+        self._shape = (n_rows, n_columns)
+        self.clear()
+
+    def clear(self) -> None:
+        self.rows = np.empty(self._shape)  # It takes no memory until rows are written to it.
+        self.is_filled = np.zeros(len(self.rows), dtype=bool)
+
+
 class BoundModel:
     """A model, joined to a table of `n_rows` rows and to an engine.
 
@@ -54,9 +66,7 @@ class BoundModel:
         self._columns = {name: np.flatnonzero(sources == index) for index, name in enumerate(binding.features)}
         # Holds `np.isnan` once the model has accepted a missing value, and `np.isinf` once an infinite one.
         self._accepted: set[np.ufunc] = set()
-        # An empty array takes no memory until rows are written to it.
-        self._cache = np.empty((n_rows, self.n_columns)) if n_rows * self.n_columns <= MAX_CACHED_CELLS else None
-        self._is_cached = np.zeros(n_rows, dtype=bool)
+        self._cache = _RowCache(n_rows, self.n_columns) if n_rows * self.n_columns <= MAX_CACHED_CELLS else None
 
     def with_offsets(self, offsets: Floats) -> Self:
         """A copy whose predictions include an offset for each of the table's rows. It shares the encoded rows."""
@@ -84,16 +94,21 @@ class BoundModel:
         """The table's rows at these positions, encoded."""
         return self._append_fixed(self._cached_features(rows), rows)
 
+    def release_rows(self) -> None:
+        """Free the encoded rows, for its copies too. No other thread may be using them."""
+        if self._cache is not None:
+            self._cache.clear()
+
     def _cached_features(self, rows: Ints) -> Floats:
         if self._cache is None:
             return self._encode_features(self.binding.frame(rows))
-        new_rows = np.unique(rows[~self._is_cached[rows]])
+        new_rows = np.unique(rows[~self._cache.is_filled[rows]])
         block_size = max(1, MAX_ENCODED_CELLS // max(1, self.n_columns))
         for start in range(0, len(new_rows), block_size):
             block = new_rows[start : start + block_size]
-            self._cache[block] = self._encode_features(self.binding.frame(block))
-            self._is_cached[block] = True
-        return self._cache.take(rows, axis=0)
+            self._cache.rows[block] = self._encode_features(self.binding.frame(block))
+            self._cache.is_filled[block] = True
+        return self._cache.rows.take(rows, axis=0)
 
     def cases(self, values: Mapping[str, Sequence[Cell]], like_row: int) -> Floats:
         """Rows made from a list of values for each feature, encoded.

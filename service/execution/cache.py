@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # A model in use takes three entries: itself, its binder and its workspace.
 MAX_ENTRIES = 96
+# More than the runs and models that a worker takes turns between.
+MAX_CONTEXTS = 1024
 
 
 @dataclass
@@ -37,6 +39,7 @@ class WorkerCache:
         self._memory = memory
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._current_task = 0
+        self._contexts = RecentKeys(MAX_CONTEXTS)
         self._process = psutil.Process()
 
     def get(self, key: str, files: tuple[str, ...], make: Callable[[], T]) -> T:
@@ -52,6 +55,12 @@ class WorkerCache:
     @property
     def is_short_of_memory(self) -> bool:
         return bool(self._process.memory_info().rss > self._memory)
+
+    def meets_first(self, context_id: str) -> bool:
+        """Whether this is the first of a context's parts to run here."""
+        is_known = self._contexts.count([context_id])
+        self._contexts.add([context_id])
+        return not is_known
 
     def begin_task(self) -> None:
         self._current_task += 1

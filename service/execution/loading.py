@@ -9,8 +9,9 @@ Binding is the slow step, and no role is in a binder's key. So a new target need
 """
 
 import hashlib
+import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -26,7 +27,7 @@ from explain.models.hints import ModelHints
 from explain.models.info import ModelInfo
 from explain.tables.checked_file import DamagedTable
 from explain.tables.table import Table
-from service.execution.cache import WorkerCache
+from service.execution.cache import WorkerCache, release_free_memory
 from service.execution.inputs import ModelFile
 from service.execution.integrity import DamagedFile, is_hash, require_intact
 from service.execution.tasks import Answer, CacheKeys, Task
@@ -46,6 +47,8 @@ class PartContext:
     sklearn_release: str | None = None
     access: UrlAccess | None = None
     snapshot_json: str = ""
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Each run has contexts of its own."""
 
     @classmethod
     def of(cls, table_files: Mapping[str, str], roles: Roles, model: ModelFile | None) -> Self:
@@ -115,7 +118,12 @@ class PartContext:
         def new_workspace() -> Workspace:
             return Workspace(tables, Roles.model_validate_json(self.roles_json), binder)
 
-        return cache.get(self._workspace_key, self._files, new_workspace)
+        workspace = cache.get(self._workspace_key, self._files, new_workspace)
+        # Earlier runs' copies may be of no use to this one. Freeing them at every part would cost too much.
+        if cache.meets_first(self.id) and cache.is_short_of_memory:
+            workspace.release_copies()
+            release_free_memory()
+        return workspace
 
     def _binder(self, dataset: Table, cache: WorkerCache) -> Binder | None:
         if self.model_file is None:

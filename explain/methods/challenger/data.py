@@ -1,7 +1,6 @@
 """The rows that the contenders are fitted and scored on. Each worker encodes them once, for all its fits."""
 
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -25,15 +24,13 @@ MIN_CLASS_ROWS = 5
 # A class with fewer rows than this makes AUC noisy.
 RARE_CLASS_ROWS = 30
 
-_latest_data: "WeakKeyDictionary[Workspace, ChallengerData]" = WeakKeyDictionary()
-
 
 def prepared_data(setup: Setup, workspace: Workspace) -> "ChallengerData":
-    """The data for this setup. The latest is kept for as long as its workspace is."""
-    data = _latest_data.get(workspace)
-    if data is None or data.setup != setup:
+    """The data for this setup. The latest is kept in the workspace."""
+    data = workspace.prepared.get("challenger")
+    if not isinstance(data, ChallengerData) or data.setup != setup:
         data = ChallengerData(setup, workspace)
-        _latest_data[workspace] = data
+        workspace.prepared["challenger"] = data
     return data
 
 

@@ -86,6 +86,21 @@ def test_new_roles_do_not_bind_the_model_again(child, roles):
     assert workspace.bound is bound
 
 
+@pytest.mark.parametrize(("memory", "is_kept"), [(2**50, True), (0, False)])
+def test_short_of_memory_a_new_run_frees_the_copies_of_earlier_ones(child, memory, is_kept):
+    child.cache = WorkerCache(child.cache.folder, memory)
+    workspace = child.workspace()
+    rows = FRAME.index.to_numpy()
+    encoded = workspace.bound.rows(rows)
+    workspace.prepared["some method"] = object()
+    assert child.last_task.call(child.cache).prepared  # A further part of the same run.
+
+    assert child.workspace() is workspace
+    assert bool(workspace.prepared) == is_kept
+    assert workspace.bound._cache.is_filled.all() == is_kept
+    assert (workspace.bound.rows(rows) == encoded).all()
+
+
 def test_other_hints_or_another_dataset_get_a_binding_of_their_own(child):
     first = child.workspace()
     assert first.binding.features == ["a"]
