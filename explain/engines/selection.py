@@ -15,6 +15,7 @@ from explain.engines.predict import PredictEngine
 from explain.engines.trial import Trial
 from explain.errors import PredictionFailed
 from explain.models.adapters.base import Inputs
+from explain.models.adapters.sklearn.kernel_width import kernel_width
 from explain.models.binding.bind import Binding
 from explain.models.binding.row_index import INDEX
 from explain.models.model import Model
@@ -63,7 +64,8 @@ def choose_engine(model: Model, binding: Binding, rows: Ints) -> BoundModel:
 def _whole_model(model: Model, binding: Binding, rows: Ints, trial: Trial) -> BoundModel:
     """The last resort: the whole model, on the features as they are."""
     frame = binding.frame(rows)
-    engine = PredictEngine(partial(binding.call, model.predict), frame, len(model.info.outputs))
+    predict = partial(binding.call, model.predict)
+    engine = PredictEngine(predict, frame, len(model.info.outputs), kernel_width(model.estimator))
     bound = BoundModel(model, binding, binding.n_rows, engine, lambda inputs: inputs, np.arange(frame.shape[1]))
     if binding.index is not None:
         engine.converter = IndexedConverter(frame, binding.index.labels)
@@ -84,7 +86,7 @@ def _candidates(split: SplitPipeline, frame: pd.DataFrame) -> Iterator[Engine]:
             engine.link = engine.link.then(split.inverse_target, only_rescales_target(split.model.chain))
         engine.expect_features(frame.shape[1])
         yield engine
-    yield PredictEngine(split.predict, inputs, len(split.model.info.outputs))
+    yield PredictEngine(split.predict, inputs, len(split.model.info.outputs), kernel_width(split.model.estimator))
 
 
 def _fast_engines(split: SplitPipeline, inputs: Inputs) -> Iterator[Engine | None]:

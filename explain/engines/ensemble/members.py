@@ -29,6 +29,7 @@ from explain.models import links
 from explain.models.adapters.base import Inputs
 from explain.models.adapters.origin import sklearn_type
 from explain.models.adapters.registry import adapter_for
+from explain.models.adapters.sklearn.kernel_width import kernel_width
 from explain.models.adapters.sklearn.shortcuts import run_steps
 from explain.models.adapters.sklearn.steps import output_sources
 from explain.models.adapters.sklearn.structure import THRESHOLD_CLASSIFIERS, Chain, unwrap
@@ -123,7 +124,8 @@ class MemberFactory:
                 return _own_outputs(estimator, method, rows.copy())  # The user's own code may write into its input.
 
         example = call(inputs)
-        engine = PredictEngine(lambda rows: bounded(as_columns(call(rows))), inputs, as_columns(example).shape[1])
+        n_outputs = as_columns(example).shape[1]
+        engine = PredictEngine(lambda rows: bounded(as_columns(call(rows))), inputs, n_outputs, kernel_width(estimator))
         if example.dtype == np.float32:
             engine.tolerance = FLOAT32_TOLERANCE
         return engine
