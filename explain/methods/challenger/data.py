@@ -57,7 +57,7 @@ class ChallengerData:
         selected = select_features(setup, workspace, self.sample.rows)
         self.notes += selected.notes
         self.columns = selected.columns
-        self.design = Design.of(zip(selected.features, selected.columns.values(), strict=True))
+        self.features = selected.features
         self._recoded_designs: dict[str, Design] = {}
 
         self.splitter = Splitter(
@@ -71,6 +71,14 @@ class ChallengerData:
             groups=self._groups(workspace),
             n_validation_rows=self._n_validation_rows(),
         )
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(zip(self.features, self.columns.values(), strict=True))
+
+    def release_design(self) -> None:
+        """Free it until it is next used."""
+        vars(self).pop("design", None)
 
     @cached_property
     def classes(self) -> Ints:

@@ -109,6 +109,7 @@ def _evaluate_split(
     """`purpose` seeds the folds, so that all contenders are cross-validated on the same ones."""
     candidate = contender.candidate
     if candidate is None:
+        data.release_design()  # The model makes copies of its own, and all its splits run before any candidate's.
         predictions = predict_with_refit(data, workspace, split)
     elif not candidate.is_white_box:
         predictions = predict_with_booster(data, candidate, split, purpose)

@@ -93,7 +93,8 @@ def test_short_of_memory_a_new_run_frees_the_copies_of_earlier_ones(child, memor
     rows = FRAME.index.to_numpy()
     encoded = workspace.bound.rows(rows)
     workspace.prepared["some method"] = object()
-    assert child.last_task.call(child.cache).prepared  # A further part of the same run.
+    child.last_task.call(child.cache)  # A further part of the same run.
+    assert workspace.prepared
 
     assert child.workspace() is workspace
     assert bool(workspace.prepared) == is_kept
