@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from explain.errors import InvalidRequest, suggestion
 from explain.stats.labels import position_of
+from explain.values import Note
 
 # Past this many, lines in one panel cannot be told apart.
 MAX_SERIES = 8
@@ -158,3 +159,9 @@ def at_zero_offset(offset: str | None) -> str:
 def of_many(n_shown: int, n_all: int, things: str) -> str:
     """A sentence for the end of a caption, if not all things are shown."""
     return f" Shown: {n_shown:,} of {n_all:,} {things}." if n_shown < n_all else ""
+
+
+def if_screened(notes: Iterable[Note]) -> str:
+    """A sentence for a caption, if the result left out features. A chart is often seen without the result's notes."""
+    is_screened = any(note.code == "features-left-out" for note in notes)
+    return " Only the features that move the predictions most were measured." if is_screened else ""

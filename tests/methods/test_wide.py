@@ -15,6 +15,8 @@ from explain.core import grids, h_statistic
 from explain.errors import LimitExceeded
 from explain.methods import METHODS
 from explain.methods.challenger import screening
+from explain.plotting.selection import ChartSelection
+from explain.plotting.view import view_of
 
 
 def normal(n_rows, n_columns):
@@ -62,6 +64,17 @@ def test_the_columns_that_the_model_ignores_are_those_left_out(many_columns):
     result = many_columns.run(PartialDependence(grid_size=2))
     assert covered(result) == [f"x{index}" for index in range(10, 510)]
     assert "500 of 510 features" in notes(result)["features-left-out"]
+
+
+def test_a_chart_says_what_was_left_out_and_draws_the_classes_of_the_findings():
+    X = normal(30, 31)
+    model = classifier(X, np.zeros(31), 100)
+    model.coef_[:10, 1:] = 0.2  # Ten classes move with every feature but the first,
+    model.coef_[50, 0] = 1.5  # and one with that alone.
+    result = Explainer(model, X).run(PartialDependence(grid_size=3, n_ice=0))
+    [figure] = view_of(result).figures(ChartSelection(features=["x0", *covered(result)[1:12]]))
+    assert "Only the features that move the predictions most were measured." in figure.caption
+    assert "50" in [series.label for series in figure.series]
 
 
 def test_a_pure_interaction_survives_the_screening(many_columns):

@@ -5,7 +5,7 @@ from typing import Any
 from explain.methods.ale.result import AleResult
 from explain.plotting.chart import Figure
 from explain.plotting.effects import Curve, CurveSet, effect_figure, effect_findings, effect_tables
-from explain.plotting.selection import ChartSelection
+from explain.plotting.selection import ChartSelection, if_screened
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
 
@@ -33,7 +33,7 @@ class AleView(View[AleResult]):
         return effect_findings(self._curve_set())
 
     def figures(self, selection: ChartSelection) -> list[Figure]:
-        return [effect_figure(self._curve_set(), selection, TITLE, CAPTION)]
+        return [effect_figure(self._curve_set(), selection, TITLE, CAPTION + if_screened(self.result.notes))]
 
     def terminal_tables(self) -> list[TextTable]:
         return effect_tables(self._curve_set(), "local effects")

@@ -8,7 +8,7 @@ from explain.core.roles import Roles
 from explain.methods.interactions.result import Interaction, InteractionsResult, ModelInteractions, Pair
 from explain.plotting.chart import Figure
 from explain.plotting.rankings import Bar, Ranking, largest_first, ranked_bars
-from explain.plotting.selection import ChartSelection, at_zero_offset, main_outputs, quantity
+from explain.plotting.selection import ChartSelection, at_zero_offset, if_screened, main_outputs, quantity
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
 from explain.wording import joined, number, percent
@@ -70,6 +70,7 @@ class InteractionsView(View[InteractionsResult]):
         caption = "At 0, a feature's effect is the same whatever the other features are."
         if self.result.provenance.options["features"]:
             caption += " Only these features were measured."
+        caption += if_screened(self.result.notes)
         if additive_models:
             caption += f" There are no interactions in {joined(additive_models)}."
         return caption

@@ -11,7 +11,7 @@ from explain.plotting.chart import Figure
 from explain.plotting.effects import Curve, CurveSet, effect_figure, effect_findings, effect_tables
 from explain.plotting.effects.figures import draw_panels
 from explain.plotting.effects.traces import make_traces
-from explain.plotting.selection import MAX_SERIES, ChartOptions, ChartSelection
+from explain.plotting.selection import MAX_SERIES, ChartOptions, ChartSelection, if_screened
 from explain.plotting.table_blocks import Block, case_blocks, cells, records_of
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
@@ -49,6 +49,7 @@ class PartialDependenceView(View[PartialDependenceResult]):
             caption += " Beside it is each chosen case's own prediction."
         if options["centered"]:
             caption += " Every curve starts at 0."
+        caption += if_screened(self.result.notes)
         return [effect_figure(curve_set, selection, title, caption), *_ice_figures(curve_set, selection)]
 
     def terminal_tables(self) -> list[TextTable]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from explain.plotting.effects.curves import Curve, CurveSet, group_by
+from explain.plotting.effects.findings import N_FINDINGS
 from explain.plotting.panels.vega import Series
 from explain.plotting.selection import MAX_SERIES, quantity
 from explain.wording import capitalized
@@ -45,9 +46,15 @@ def make_traces(curve_set: CurveSet, curves: Sequence[Curve]) -> list[Trace]:
 
 
 def drawn_outputs(curves: Sequence[Curve]) -> list[str]:
-    """The curves' outputs, in their order. Of more classes than there are colours, those that vary most."""
+    """The curves' outputs, in their order. Of more classes than there are colours, those that vary most.
+
+    The class of which a finding speaks comes first, even if it varies with that one feature alone.
+    """
+    by_feature = list(group_by(curves, lambda curve: curve.feature).values())
+    in_findings = {max(own, key=lambda curve: curve.spread).output for own in by_feature[:N_FINDINGS]}
     by_output = group_by(curves, lambda curve: curve.output)
     ranked = sorted(by_output, key=lambda output: -sum(curve.spread for curve in by_output[output]))
+    ranked.sort(key=lambda output: output not in in_findings)
     return [output for output in by_output if output in ranked[:MAX_SERIES]]
 
 
