@@ -18,6 +18,7 @@ SUITES = {
         scale.cold,
         scale.million,
         wide.wide,
+        wide.wide_trees,
         service.responses,
         service.memory,
         sharing.sharing,

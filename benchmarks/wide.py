@@ -22,6 +22,8 @@ N_ROWS = 2000
 ROWS_PER_CLASS = 50
 WORDS_PER_TEXT = 30
 WORKER_MEMORY_MB = 1024
+# The system counts CPU time in steps of this many seconds.
+CLOCK_TICK = 0.01
 METHOD_NAMES = [method.model_fields["method"].default for method in METHODS]
 # Few bins and a share of the columns keep the training short, which the challenger repeats on every split.
 BOOSTING = {"max_bin": 15, "colsample_bytree": 0.3, "reg_lambda": 1, "verbose": -1, "n_jobs": 1, "random_state": SEED}
@@ -67,13 +69,23 @@ class Usage(NamedTuple):
 
 
 def wide(server, is_wanted):
-    """Default requests on 5,000 columns, 100 classes and a TF-IDF pipeline, and on a tenth of each."""
+    """Default requests for linear models of 5,000 columns, 100 classes and TF-IDF, and of a tenth of each."""
+    _print_table(server, is_wanted, "linear")
+
+
+def wide_trees(server, is_wanted):
+    """The same for LightGBM. It takes longer, since the challenger trains that on every split."""
+    _print_table(server, is_wanted, "booster")
+
+
+def _print_table(server, is_wanted, kind):
     columns = ("CPU at a tenth", "CPU", "Growth", "Memory at a tenth", "Memory", "Growth")
     print_header(f"Wide tables, within {WORKER_MEMORY_MB:,} MB a worker", "Subject", "Method", *columns)
     # The same workers run everything, so a row's memory includes what earlier rows left. The small sizes go first.
-    with Server(server.folder / "wide", log_level="warning", worker_memory_mb=WORKER_MEMORY_MB) as limited:
-        at_a_tenth = dict(_measure_all(limited, is_wanted, divisor=10))
-        for row, full in _measure_all(limited, is_wanted, divisor=1):
+    folder = server.folder / f"wide-{kind}"
+    with Server(folder, log_level="warning", worker_memory_mb=WORKER_MEMORY_MB) as limited:
+        at_a_tenth = dict(_measure_all(limited, is_wanted, kind, divisor=10))
+        for row, full in _measure_all(limited, is_wanted, kind, divisor=1):
             tenth = at_a_tenth[row]
             print_row(
                 *row,
@@ -86,16 +98,15 @@ def wide(server, is_wanted):
             )
 
 
-def _measure_all(server, is_wanted, divisor):
+def _measure_all(server, is_wanted, kind, divisor):
     """Yields each row's subject and method, and its usage. A subject's first job includes binding the model."""
     for noun, (make, full_size) in SHAPES.items():
-        for kind in ("linear", "booster"):
-            title = f"{full_size:,} {noun}, {kind}"
-            methods = [method for method in METHOD_NAMES if is_wanted(f"{title}, {method}")]
-            if methods:
-                model, dataset = _upload(server, make(kind == "booster", full_size // divisor))
-                for method in methods:
-                    yield (title, f"`{method}`"), _measure(server, method, model, dataset)
+        title = f"{full_size:,} {noun}, {kind}"
+        methods = [method for method in METHOD_NAMES if is_wanted(f"{title}, {method}")]
+        if methods:
+            model, dataset = _upload(server, make(kind == "booster", full_size // divisor))
+            for method in methods:
+                yield (title, f"`{method}`"), _measure(server, method, model, dataset)
 
 
 def _upload(server, subject):
@@ -112,7 +123,7 @@ def _measure(server, method, model, dataset):
         while job["status"] in ("queued", "running"):
             job = server.job(job, wait=60)
         assert job["status"] == "succeeded", job["error"]
-    return Usage(_cpu_seconds(workers) - start, max(sizes))
+    return Usage(max(CLOCK_TICK, _cpu_seconds(workers) - start), max(sizes))
 
 
 def _cpu_seconds(processes):
