@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from explain.errors import PredictionFailed, UnusableModel
+from explain.errors import ExplainError, PredictionFailed, UnusableModel
 from explain.models.adapters.base import Inputs, ModelAdapter, NativeFormat
+from explain.models.adapters.damage import damaged
 from explain.models.adapters.onnx.file import OPENING, checked_graph
 from explain.models.adapters.onnx.graph import Message
 from explain.models.adapters.onnx.inputs import Feeds, read_columns, read_inputs
@@ -27,7 +28,6 @@ from explain.models.adapters.onnx.tree_operators import TREE_OPERATORS, post_tra
 from explain.models.adapters.onnx.trees import GraphEncoding, path_from_trees, read_trees
 from explain.models.adapters.origin import package_of
 from explain.models.binding.expectations import Expectation
-from explain.models.files.archive import damage_refused
 from explain.models.hints import NO_HINTS, ModelHints
 from explain.models.info import LinkName, Scale
 from explain.models.trees.encoding import TreeModel
@@ -221,8 +221,12 @@ class GraphAdapter(ModelAdapter):
 
 
 def read_graph(data: bytes, hints: ModelHints) -> GraphAdapter:
-    with damage_refused():
+    try:
         return GraphAdapter(data, hints)
+    except (ExplainError, MemoryError):
+        raise
+    except Exception as error:  # A live model may be as malformed as a file.
+        raise damaged(f"it could not be read ({type(error).__name__})") from error
 
 
 def write_graph(model: Any) -> bytes:
