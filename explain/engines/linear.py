@@ -101,7 +101,7 @@ def is_linear(estimator: Any) -> bool:
     if kind is SVR:
         return bool(estimator.kernel == "linear")
     is_in_linear_model = kind.__module__.startswith("sklearn.linear_model.")
-    is_known = is_in_linear_model or kind in (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)
+    is_known = is_in_linear_model or kind in (LinearDiscriminantAnalysis, LinearSVC, LinearSVR, PLSRegression)
     return is_known and hasattr(estimator, "coef_")
 
 

@@ -47,7 +47,7 @@ class FoldedEngine(LinearEngine):
         self.running = running
         self.lay_out: Callable[[Inputs], Inputs] = lambda inputs: inputs
         """From what `encode` is given to the input of the first step."""
-        self.input_of_column = np.concatenate([each.sources for each in terms])
+        self.input_of_column: Ints = np.concatenate([each.sources for each in terms])
 
     def sources(self, input_sources: Ints) -> Ints:
         return input_sources[self.input_of_column]

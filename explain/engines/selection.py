@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from explain.engines import ensemble, linear, neighbors, network, trees
+from explain.engines import ensemble, kernel, linear, linear_steps, neighbors, network, trees
 from explain.engines.base import MAX_ADDED_COLUMNS, Builder, Engine
 from explain.engines.bound import BoundModel
 from explain.engines.converters import IndexedConverter
@@ -24,13 +24,21 @@ from explain.models.split_pipeline import SplitPipeline, only_rescales_target, s
 from explain.values import Floats, Ints, Note
 
 # These serve whole models, and the members of ensembles too.
-BUILDERS: tuple[Builder, ...] = (trees.build, linear.build, neighbors.build, network.build, ensemble.build_median)
+BUILDERS: tuple[Builder, ...] = (
+    trees.build,
+    linear.build,
+    neighbors.build,
+    kernel.build,
+    network.build,
+    ensemble.build_median,
+)
 
 
 def warm_up() -> None:
     """Compile or load every kernel, so that no job waits for Numba."""
     trees.warm_up()
     neighbors.warm_up()
+    kernel.warm_up()
     ensemble.warm_up()
 
 
@@ -91,7 +99,10 @@ def _candidates(split: SplitPipeline, frame: pd.DataFrame) -> Iterator[Engine]:
 
 def _fast_engines(split: SplitPipeline, inputs: Inputs) -> Iterator[Engine | None]:
     """Each kind of engine for the final estimator, or None where it is not of that kind."""
+    if isinstance(split, SparseSplit):
+        return
     if split.final is None:
+        yield linear_steps.build(split, inputs)
         return
     for build in BUILDERS:
         yield build(split.final, inputs)

@@ -48,7 +48,9 @@ ESTIMATORS = {
     "mlp": ("predict", MLPRegressor(hidden_layer_sizes=(6, 4), max_iter=20)),
     "mlp classifier": ("predict", MLPClassifier((6,), activation="tanh", max_iter=20)),
     "bayes": ("predict", GaussianNB(var_smoothing=0.01)),
-    "components": ("predict", make_pipeline(PCA(3), linear_model.Ridge())),
+    "kernel": ("kernel", svm.SVR()),
+    "polynomial kernel": ("predict", svm.SVR(kernel="poly")),
+    "components": ("linear", make_pipeline(PCA(3), linear_model.Ridge())),
 }
 NUMBER_STEPS = [
     make_pipeline(SimpleImputer(), preprocessing.StandardScaler()),
@@ -94,7 +96,7 @@ def test_curves_equal_the_loop_on_generated_pipelines(name, seed, numbers, text,
     assert_curves_equal_the_loop(model, table[FEATURES].tail(30), engine)
 
 
-@pytest.mark.parametrize("name", ["forest", "poisson", "neighbours", "components"])
+@pytest.mark.parametrize("name", ["forest", "poisson", "neighbours", "components", "kernel", "polynomial kernel"])
 def test_means_and_shuffles_equal_the_loop_when_rows_are_divided(name):
     table = mixed_table(1500).assign(amount=lambda frame: frame["amount"] + 20)
     frame = table[FEATURES]
@@ -130,7 +132,10 @@ def test_forests_with_tied_scores_have_the_loops_auc_and_error_rate(loss, n_tree
         assert row.repeats == pytest.approx([expected(frame) for frame in shuffles], abs=1e-12)
 
 
-@pytest.mark.parametrize(("estimator", "engine"), [(linear_model.Ridge(), "linear"), (svm.SVR(), "predict")])
+@pytest.mark.parametrize(
+    ("estimator", "engine"),
+    [(linear_model.Ridge(), "linear"), (svm.SVR(), "kernel"), (svm.SVR(kernel="poly"), "predict")],
+)
 def test_sparse_encodings_equal_the_loop(estimator, engine):
     table = mixed_table()
     model = make_pipeline(preprocessing.OneHotEncoder(), estimator).fit(table[["colour", "count"]], table["amount"])

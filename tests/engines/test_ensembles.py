@@ -113,7 +113,7 @@ def only_members_without_an_engine_are_slow(monkeypatch):
 
     def checked(factory, estimator, *arguments):
         member = make_member(factory, estimator, *arguments)
-        assert member.is_fast or re.match(r"(?s)SV[CR]\(|FixedThreshold|.*(PCA|GaussianNB)", repr(estimator))
+        assert member.is_fast or re.match(r"(?s)FixedThreshold|.*GaussianNB", repr(estimator))
         return member
 
     monkeypatch.setattr(members.MemberFactory, "member", checked)

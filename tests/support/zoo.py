@@ -331,10 +331,10 @@ add("forests against the rest", "ensemble", multiclass.OneVsRestClassifier(FORES
 WORDS = compose.make_column_transformer((feature_extraction.text.TfidfVectorizer(), "advert"), remainder="passthrough")
 KERNEL = gaussian_process.kernels.RBF() * 2.0 + gaussian_process.kernels.WhiteKernel()
 add("one against the rest", "predict", multiclass.OneVsRestClassifier(naive_bayes.GaussianNB()), target="grade")
-add("svm", "predict", prepared(svm.SVR()), MIXED)
-add("svm scores", "predict", scaled(svm.SVC()), target="grade")
+add("svm", "kernel", prepared(svm.SVR()), MIXED)
+add("svm scores", "kernel", scaled(svm.SVC()), target="grade")
 add("perceptron layers", "predict", prepared(neural_network.MLPClassifier((6,), max_iter=30)), MIXED, "sold")
-add("principal components", "predict", scaled(decomposition.PCA(2), RIDGE))
+add("principal components", "linear", scaled(decomposition.PCA(2), RIDGE))
 add("polynomial", "predict", make_pipeline(preprocessing.PolynomialFeatures(), RIDGE))
 add("neighbour imputation", "predict", make_pipeline(impute.KNNImputer(), RIDGE), INCOMPLETE)
 add(
@@ -342,9 +342,9 @@ add(
     "predict",
     make_pipeline(make_union(cluster.KMeans(3), kernel_approximation.Nystroem(n_components=5)), RIDGE),
 )
-add("gaussian process", "predict", gaussian_process.GaussianProcessRegressor(KERNEL, optimizer=None))
-add("kernel ridge", "predict", kernel_ridge.KernelRidge(kernel="rbf"))
-add("partial least squares", "predict", cross_decomposition.PLSRegression())
+add("gaussian process", "kernel", gaussian_process.GaussianProcessRegressor(KERNEL, optimizer=None))
+add("kernel ridge", "kernel", kernel_ridge.KernelRidge(kernel="rbf"))
+add("partial least squares", "linear", cross_decomposition.PLSRegression())
 add("quadratic discriminant", "predict", discriminant_analysis.QuadraticDiscriminantAnalysis(), target="grade")
 add("words", "linear", make_pipeline(WORDS, RIDGE), [*NUMBERS, "advert"])
 

@@ -79,7 +79,8 @@ FOREST_CLASSIFIER = RandomForestClassifier(6, random_state=0)
         (Ridge(), "amount", "mae", "linear"),
         (LogisticRegression(), "grade", "brier", "linear"),
         (LinearSVC(), "passed", "error_rate", "linear"),
-        (KernelRidge(kernel="rbf"), "amount", "mse", "predict"),
+        (KernelRidge(kernel="rbf"), "amount", "mse", "kernel"),
+        (KernelRidge(kernel="laplacian"), "amount", "mse", "predict"),
     ],
 )
 def test_losses_and_intervals_are_those_of_the_loop_over_all_pairs(estimator, target, loss, engine):
