@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import catboost
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -360,10 +361,10 @@ if not sklearn.__version__.startswith("1.5."):
 
 
 # XGBoost
-def saved_as(suffix):
+def saved_as(suffix, **options):
     def dump(model):
         with tempfile.TemporaryDirectory() as folder:
-            model.save_model(Path(folder) / f"model.{suffix}")
+            model.save_model(Path(folder) / f"model.{suffix}", **options)
             return (Path(folder) / f"model.{suffix}").read_bytes()
 
     return dump
@@ -480,6 +481,22 @@ add_lightgbm("cross entropy", {"objective": "cross_entropy"}, "share")
 add_lightgbm("forest", {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.7})
 add_lightgbm("zero as missing", {"zero_as_missing": True}, columns=INCOMPLETE)
 add_lightgbm("linear leaves", {"linear_tree": True}, columns=INCOMPLETE, engine="predict")
+
+
+def fitted_catboost(kind, categories=None, **settings):
+    def fit(rows, target):
+        model = kind(8, depth=3, thread_count=1, silent=True, allow_writing_files=False, **settings)
+        return model.fit(rows, target, cat_features=categories)
+
+    return fit
+
+
+CATBOOST_REGRESSOR = fitted_catboost(catboost.CatBoostRegressor)
+CATBOOST_ONE_HOT = fitted_catboost(catboost.CatBoostClassifier, ["town"], one_hot_max_size=3, grow_policy="Depthwise")
+CATBOOST_COMBINED = fitted_catboost(catboost.CatBoostClassifier, ["town", "floor"], max_ctr_complexity=2)
+add("catboost cbm", "trees", CATBOOST_REGRESSOR, INCOMPLETE, dump=saved_as("cbm"))
+add("catboost json", "trees", CATBOOST_ONE_HOT, [*NUMBERS, "town"], "grade", dump=saved_as("json", format="json"))
+add("catboost with combined categories", "predict", CATBOOST_COMBINED, [*NUMBERS, "town", "floor"], "sold")
 
 
 # ONNX
