@@ -99,7 +99,7 @@ class Trace:
             return None
         if not self._keeps_values(node):
             return np.asarray(computed)
-        return np.where((operands == computed - 1).any(axis=0), computed - 1, computed)
+        return np.asarray(np.where((operands == computed - 1).any(axis=0), computed - 1, computed))
 
     def _operand(self, tensor: str) -> Ints:
         if tensor in self._varying:
