@@ -26,6 +26,9 @@ from explain.values import Note
 PREDICTIONS_PER_FEATURE = 4
 # Roughly, the nanoseconds that it takes to add one prediction to the sums.
 SUMMING_COST = 15
+# Every part spends about this many nanoseconds on each feature's grid, so it gets enough rows to be worth that.
+GRID_COST = 3e5
+MIN_PART_ROWS = 256
 # Its curves are short and cheap, so it covers more features than partial dependence does.
 FEATURE_LIMIT = FeatureLimit(max_features=5000, max_series=20_000)
 
@@ -103,9 +106,10 @@ def _parts(plan: ModelPlan[BinsByFeature], bins: BinsByFeature) -> list[Part[lis
     features = list(plan.details)
     if not features:
         return []
-    cost = (plan.cost + SUMMING_COST) * PREDICTIONS_PER_FEATURE * len(features)
+    cost_per_feature = (plan.cost + SUMMING_COST) * PREDICTIONS_PER_FEATURE
+    min_rows = max(MIN_PART_ROWS, int(GRID_COST / cost_per_feature))
     parts = []
-    for block in divide(len(plan.sample), cost):
+    for block in divide(len(plan.sample), cost_per_feature * len(features), min_rows):
         block_bins = {feature: bins[feature][block] for feature in features}
         parts.append(Part(plan.index, partial(sum_changes, block_bins, plan.sample[block])))
     return parts
