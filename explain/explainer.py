@@ -99,7 +99,7 @@ class Explainer:
 
         user_data = UserData.of(data, {"target": target, **roles})
         table = user_data.table
-        user_frame = None if user_data.frame is None else UserFrame.of(user_data.frame)
+        user_frame = None if user_data.frame is None else UserFrame.of(user_data.frame, user_data.has_own_nulls)
         names = []
         found_models = []
         for name, given in _by_name(models):

@@ -82,6 +82,14 @@ def test_a_pipeline_that_was_fitted_on_polars_keeps_its_fast_engine(output, fina
 
 
 @fits_on_polars
+def test_a_null_of_polars_is_no_new_level_to_an_encoder_that_ignores_those():
+    levels = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["town", "agent"]), ("passthrough", ["size"])
+    )
+    assert_equals_own_call(make_pipeline(levels, Ridge()).fit(X, Y), X)
+
+
+@fits_on_polars
 def test_polars_output_may_be_set_for_the_whole_program():
     with sklearn.config_context(transform_output="polars"):
         assert_equals_own_call(make_pipeline(encoder(), Ridge()).fit(X, Y), X.lazy())

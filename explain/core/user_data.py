@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from explain.core.roles import COLUMN_ROLES, Roles
@@ -52,6 +53,11 @@ class UserData:
     def index(self) -> pd.Index | None:
         """The labels of the rows, if they came as a pandas frame."""
         return self.original.index if isinstance(self.original, pd.DataFrame) else None
+
+    @property
+    def has_own_nulls(self) -> bool:
+        """Whether the data came in a form that tells None from NaN among levels."""
+        return isinstance(self.original, pd.DataFrame | np.ndarray)
 
     @property
     def target(self) -> pd.Series | None:

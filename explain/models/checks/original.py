@@ -32,15 +32,21 @@ class UserFrame(NamedTuple):
     frame: pd.DataFrame
     positions: dict[str, int]
     """Of each column, by the table's name for it."""
+    has_own_nulls: bool
+    """Whether None or NaN is the user's choice. polars and pyarrow have one null, which pandas turns into either."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
+    def of(cls, frame: pd.DataFrame, has_own_nulls: bool = True) -> Self:
         """pandas copies on write, so the user's later changes do not reach the frame that is kept."""
         positions = {column_name(label): position for position, label in enumerate(frame.columns)}
-        return cls(frame.copy(deep=False), positions)
+        return cls(frame.copy(deep=False), positions, has_own_nulls)
 
     def column(self, name: str) -> pd.Series:
         return self.frame.iloc[:, self.positions[name]]
+
+    def changed_markers(self, own: pd.Series, values: pd.Series) -> Bools:
+        """The rows of one of its columns in which the bound `values` have another marker than the user chose."""
+        return changed_markers(own, values) & (self.has_own_nulls | own.notna().to_numpy())
 
 
 def check_against_original(model: Model, binding: Binding, user: UserFrame | None, is_used: Bools) -> Ints:
@@ -84,8 +90,8 @@ def _columns_to_cover(binding: Binding, user: UserFrame | None) -> list[pd.Serie
     return given + [column for column, own in zip(bound, given, strict=True) if column.dtype.kind != own.dtype.kind]
 
 
-def _with_markers_of(own: pd.Series, values: pd.Series) -> pd.Series:
-    cells = np.where(changed_markers(own, values), own.to_numpy(object), values.to_numpy(object))
+def _with_markers_of(user: UserFrame, own: pd.Series, values: pd.Series) -> pd.Series:
+    cells = np.where(user.changed_markers(own, values), own.to_numpy(object), values.to_numpy(object))
     return pd.Series(cells, own.index, dtype=object)
 
 
@@ -145,7 +151,7 @@ class _Comparison:
             expected = self._binding.expectations[name]
             if expected.levels and expected.categories is None:
                 given = user.column(name).iloc[self._rows]
-                changed[name] = changed_markers(given, self._binding.column(name).iloc[self._rows])
+                changed[name] = user.changed_markers(given, self._binding.column(name).iloc[self._rows])
         names = [name for name, is_changed in changed.items() if is_changed.any()]
         if not names:
             return
@@ -259,7 +265,8 @@ class _Comparison:
             if column not in names:
                 frame.isetitem(column, 0.0)
             elif names[column] in reading.keeps_markers:
-                frame.isetitem(column, _with_markers_of(frame.iloc[:, column], bound[names[column]]))  # type: ignore[arg-type]
+                cells = _with_markers_of(self._user, frame.iloc[:, column], bound[names[column]])
+                frame.isetitem(column, cells)  # type: ignore[arg-type]
             elif names[column] in reading.converted:
                 frame.isetitem(column, bound[names[column]])  # type: ignore[arg-type]
 

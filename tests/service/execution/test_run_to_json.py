@@ -24,6 +24,7 @@ from service.execution.loading import inspection_task
 from service.execution.result_files import open_result
 from service.execution.run import PartRunner, execute
 from service.execution.run_to_json import RunFiles, execute_to_json
+from service.execution.spool import spool
 from service.storage.files import Files
 from tests.support.generated import fitted, mixed_table
 
@@ -94,10 +95,14 @@ def test_a_small_run_writes_no_file(workers):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_reported_and_leaves_no_unfinished_file(workers, monkeypatch):
+    def spool_to_full_disk(write, path, max_bytes):
+        path.parent.mkdir()
+        path.symlink_to("/dev/full")
+        return spool(write, path, 0)
+
+    monkeypatch.setattr("service.execution.spool.spool", spool_to_full_disk)
     monkeypatch.setattr(run_to_json, "MAX_HELD_BYTES", 0)
     outbox = outbox_of(workers.files.folder, os.getpid())
-    outbox.mkdir()
-    (outbox / "unfinished").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space") as raised:
         workers.to_json(PartialDependence(), RunFiles("job_3.1."))
     assert isinstance(as_explain_error(raised.value), StorageFull)

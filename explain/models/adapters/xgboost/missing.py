@@ -76,7 +76,7 @@ def _was_missing(marker: float, trees: "_Trees", numbers: Floats) -> bool:
     misfit_as_missing = trees.misfit(as_missing, differing)
     has_whole_numbers = any(_are_whole(numbers[:, column]) for column in columns)
     is_conspicuous = never_split_off and has_whole_numbers and trees.met_missing_values()
-    if is_conspicuous and misfit_as_number > misfit_as_missing:
+    if is_conspicuous and misfit_as_number > misfit_as_missing + _MISFIT_NOISE:
         return True
     if met_missing_values and never_split_off:
         return misfit_as_number > misfit_as_missing - _MISFIT_NOISE
