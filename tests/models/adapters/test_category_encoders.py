@@ -20,16 +20,27 @@ LEVELS = ["job", "branch", "term", "town"]
 ENCODERS = sorted(name for name in ce.__all__ if name.endswith("Encoder"))
 # These fit a model to each column, which takes long.
 SLOW = {"GLMMEncoder", "RankHotEncoder"}
+NOT_IN_2_7 = {"CatBoostEncoder": "gives NaN under pandas 3", "HashingEncoder": "records no dtypes"}
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] if name in SLOW else []) for name in ENCODERS]
 )
 def test_every_encoder_is_saved_and_binds_a_csv_as_it_did_the_frame(name, tmp_path):
+    if name in NOT_IN_2_7 and ce.__version__.startswith("2.7."):
+        pytest.skip(f"In this release it {NOT_IN_2_7[name]}.")
     settings = {"max_process": 1} if name == "HashingEncoder" else {}
     model = fitted(make_pipeline(getattr(ce, name)(cols=LEVELS, **settings), Ridge()), X, DEFAULTED)
     engine = "predict" if name == "HashingEncoder" else "linear"  # It adds the columns' hashes up.
     assert_curves_match(model, reloaded(model, tmp_path), csv_table(X, tmp_path), X, engine)
+
+
+def test_a_hashing_encoder_that_records_no_dtypes_gets_a_files_own_spelling(tmp_path):
+    model = fitted(make_pipeline(ce.HashingEncoder(cols=LEVELS, max_process=1), Ridge()), X, DEFAULTED)
+    vars(model[0]).pop("feature_dtypes_in_", None)
+    as_text = X.astype({"term": "str"})
+    np.testing.assert_array_equal(model.predict(as_text), model.predict(X))
+    assert_curves_match(model, model, csv_table(X, tmp_path), as_text, "predict")
 
 
 def test_every_encoder_is_listed():
