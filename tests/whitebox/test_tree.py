@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from explain.whitebox.features import Design, Feature
 from explain.whitebox.tree import Growth, fit_tree
+from tests.support.releases import skip_on_sklearn_1_5
 
 
 def design_of(frame):
@@ -33,6 +34,7 @@ def test_a_weighted_and_pruned_regression_tree_equals_scikit_learns(seed, cp):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@skip_on_sklearn_1_5("grows other trees on missing values than later releases")
 def test_a_tree_on_classes_with_missing_values_equals_scikit_learns_gini_tree(seed):
     x, y, weights = numbers(seed, missing_share=0.15)
     classes, design = np.digitize(y, [-0.5, 0.5]), design_of(x)

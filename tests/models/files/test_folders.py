@@ -160,7 +160,8 @@ def test_a_csv_file_gets_the_types_of_the_signature(mlflow, save, tmp_path):
 def test_a_pipeline_may_read_fewer_columns_than_its_signature_lists(mlflow, save):
     rows = X.assign(zone=["007", "010"] * 40)
     steps = make_column_transformer((OneHotEncoder(), ["zone"]), ("passthrough", ["age"]))
-    folder = save("sklearn", make_pipeline(steps, Ridge()).fit(rows, Y), rows.iloc[:, ::-1], **SKOPS)
+    trusted = {"skops_trusted_types": ["sklearn.compose._column_transformer._RemainderColsList"]}  # before 1.7
+    folder = save("sklearn", make_pipeline(steps, Ridge()).fit(rows, Y), rows.iloc[:, ::-1], **SKOPS, **trusted)
     assert_as_in_mlflow(explained(folder, rows[["zone", "age"]]), mlflow, folder, rows)
 
 

@@ -65,7 +65,7 @@ def test_a_pickle_from_another_release_is_not_restamped(tmp_path):
 def test_the_zoo_predicts_on_a_runtime_what_it_did_under_that_release(tmp_path, release):
     names = [entry.name for entry in ZOO if not entry.name.startswith(("categorical", "onnx"))]
     if release.startswith("1.5."):
-        names.remove("category encoders")  # The library needs 1.6.
+        names = [name for name in names if name != "category encoders"]  # The library needs 1.6.
     save_under(release, tmp_path, names)
     assert saved_release(tmp_path / "forest.model") == release
     for name, predictions in predictions_under(release, tmp_path, names).items():

@@ -1,5 +1,6 @@
 """Servers that are stopped, killed and pushed past their limits."""
 
+import os
 import random
 import signal
 import subprocess
@@ -105,10 +106,29 @@ def test_sigterm_lets_short_jobs_finish_and_requeues_long_ones(tmp_path):
         server.stop()
         server.settings["drain_timeout"] = 0
         server.start(ready=False)
-        if not HAS_S3:  # a cluster's workers may be ready before the first request
-            problem(server.http.get("/readyz"), 503, "unavailable")
         assert server.job(late, wait=60)["status"] == "succeeded"
         assert server.job(long)["status"] == "running"
+
+
+HOLD_WORKERS = """
+import os, sys, time
+while "service.execution.child" in sys.orig_argv and not os.path.exists(__file__ + ".go"):
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.skipif(HAS_S3, reason="a cluster's workers start on their own")
+def test_a_server_is_ready_only_once_its_workers_are(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(HOLD_WORKERS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    server = Server(tmp_path, workers=1).start(ready=False)
+    try:
+        assert server.http.get("/livez").status_code == 200
+        problem(server.http.get("/readyz"), 503, "unavailable")
+        (tmp_path / "sitecustomize.py.go").touch()
+        eventually(lambda: server.http.get("/readyz").status_code == 200)
+    finally:
+        server.kill()
 
 
 @pytest.fixture(scope="module")
