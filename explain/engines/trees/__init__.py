@@ -1,7 +1,8 @@
 """The engine for tree models of every library, which adapters convert to one flat form, a `Forest`.
 
 `engine` is the entry. For `vary`, `schedule` cuts the work into blocks, for `bitset_walk` (small trees) or `row_walk`
-(large ones). `segments` and `shapley` are the kernels for those two capabilities.
+(large ones). `symmetric` has a faster way for CatBoost's trees. `segments` and `shapley` are the kernels for those two
+capabilities.
 """
 
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from explain.engines.base import MAX_ADDED_COLUMNS, Swap
 from explain.engines.trees.engine import TreeEngine, warm_up_capabilities
+from explain.engines.trees.symmetric import SymmetricEngine, as_symmetric
 from explain.models import links
 from explain.models.adapters.base import Inputs
 from explain.models.adapters.registry import adapter_for
@@ -25,17 +27,26 @@ def build(final: Any, inputs: Inputs) -> TreeEngine | None:
         model = adapter_for(final).read_trees(inputs)
     except Unsupported:
         return None
-    # A model may hold its own one-hot encoders.
-    return TreeEngine(model) if model.encoding.n_columns - inputs.shape[1] <= MAX_ADDED_COLUMNS else None
+    if model.encoding.n_columns - inputs.shape[1] > MAX_ADDED_COLUMNS:  # A model may hold its own one-hot encoders.
+        return None
+    return _engine_of(model)
+
+
+def _engine_of(model: TreeModel) -> TreeEngine:
+    symmetric = as_symmetric(model.forest)
+    return TreeEngine(model) if symmetric is None else SymmetricEngine(model, symmetric)
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from Numba's cache, so that no job has to."""
     nodes = make_nodes(column=[0] * 3 + [LEAF] * 4, left=[1, 3, 5, 0, 0, 0, 0], right=[2, 4, 6, 0, 0, 0, 0])
     tree = assemble(nodes, values=np.zeros(7), sizes=[7], base=0, n_columns=1)
-    engine = TreeEngine(TreeModel(tree, Encoding(1), links.IDENTITY))
+    model = TreeModel(tree, Encoding(1), links.IDENTITY)
+    engine = TreeEngine(model)
     for n_rows in (1, 100):  # A tree of this size takes the row walk for one row, and the bitset walk for many.
         engine.margins(np.zeros((n_rows, 1)))
     row = np.zeros((1, 1))
-    engine.vary(row, row, [Swap(np.zeros(1, np.int64), np.zeros((1, 1), np.int64))])
+    swap = Swap(np.zeros(1, np.int64), np.zeros((1, 1), np.int64))
+    engine.vary(row, row, [swap])
+    _engine_of(model).vary(row, row, [swap])  # The tree is symmetric.
     warm_up_capabilities(engine)
