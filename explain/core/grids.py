@@ -57,7 +57,7 @@ def encode_grids(grids: GridsByFeature, sample: Sample, workspace: Workspace) ->
     """
     bound = workspace.bound
     swaps = [Swap(bound.columns([feature]), np.arange(len(grid))) for feature, grid in grids.items()]
-    donors = bound.cases(grids, like_row=int(sample.rows[0]))
+    donors = bound.grid_cases(grids, like_row=int(sample.rows[0]))
     return donors, swaps
 
 

@@ -67,6 +67,7 @@ class BoundModel:
         # Holds `np.isnan` once the model has accepted a missing value, and `np.isinf` once an infinite one.
         self._accepted: set[np.ufunc] = set()
         self._cache = _RowCache(n_rows, self.n_columns) if n_rows * self.n_columns <= MAX_CACHED_CELLS else None
+        self._grid_cache: dict[str, Floats] = {}
 
     def with_offsets(self, offsets: Floats) -> Self:
         """A copy whose predictions include an offset for each of the table's rows. It shares the encoded rows."""
@@ -96,6 +97,7 @@ class BoundModel:
 
     def release_rows(self) -> None:
         """Free the encoded rows, for its copies too. No other thread may be using them."""
+        self._grid_cache.clear()
         if self._cache is not None:
             self._cache.clear()
 
@@ -109,6 +111,17 @@ class BoundModel:
             self._cache.rows[block] = self._encode_features(self.binding.frame(block))
             self._cache.is_filled[block] = True
         return self._cache.rows.take(rows, axis=0)
+
+    def grid_cases(self, grids: Mapping[str, Sequence[Cell]], like_row: int) -> Floats:
+        """`cases`, kept for the next call. All the parts of a job ask for the same grids, and steps may be slow."""
+        # Unlike the values themselves, their text tells 1 from 1.0 and True.
+        key = repr([like_row, *([feature, *grid] for feature, grid in grids.items())])
+        features = self._grid_cache.get(key)
+        if features is None:
+            features = self.cases(grids, like_row)[:, : self.n_columns]
+            self._grid_cache.clear()
+            self._grid_cache[key] = features
+        return self._append_fixed(features.copy(), np.full(len(features), like_row))
 
     def cases(self, values: Mapping[str, Sequence[Cell]], like_row: int) -> Floats:
         """Rows made from a list of values for each feature, encoded.

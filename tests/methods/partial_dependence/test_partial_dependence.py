@@ -216,3 +216,16 @@ def test_dividing_the_features_for_memory_changes_no_number(monkeypatch):
     monkeypatch.setattr(parts, "whole_curves", recorded)
     assert explainer.run(PartialDependence()) == whole
     assert sorted(blocks) == sorted([feature] for feature in FEATURES)
+
+
+def test_a_reused_explainer_does_not_take_one_grid_for_another():
+    frame = pd.DataFrame({"x": [0.0, 1.0, 2.0], "z": [5.0, 6.0, 7.0]})
+    explainer = Explainer(lambda rows: rows["x"] + 10 * rows["z"], frame)
+    for feature, grid, expected in [
+        ("x", [0, 1], [60, 61]),
+        ("x", [0, 1], [60, 61]),
+        ("z", [0, 1], [1, 11]),
+        ("z", [0, 1 + 1e-9], [1, 11 + 1e-8]),
+    ]:
+        [effect] = explainer.run(PartialDependence(features=[feature], grid={feature: grid})).models[0].effects
+        np.testing.assert_allclose(effect.average["prediction"], expected, rtol=1e-12)
