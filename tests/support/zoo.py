@@ -117,7 +117,7 @@ class ZooModel:
     name: str
     build: Callable[[], Fitted]
     engine: str
-    """`trees`, `linear`, `neighbors`, `ensemble` or `predict`."""
+    """`trees`, `linear`, `neighbors`, `kernel`, `ensemble` or `predict`."""
     dump: Callable[[Any], bytes] = dump_model
     outputs: Callable[[Any, pd.DataFrame], Any] = estimator_outputs
     hints: ModelHints = field(default_factory=ModelHints)

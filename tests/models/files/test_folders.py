@@ -298,19 +298,23 @@ def test_every_interface_takes_a_folder_and_a_table_in_parts(mlflow, save, serve
     parts = tmp_path / "flats"
     X.iloc[:, ::-1].assign(half=np.repeat([1, 2], 40)).to_parquet(parts, partition_cols=["half"])
 
+    results = []
     with Client(server.url) as client:
         model = client.upload_model(folder)
         dataset = client.upload_dataset(parts)
         assert (model.name, dataset.name, dataset.hash) == ("rents", "flats", read_table(parts)[0].info.hash)
-        assert_as_in_mlflow(client.run(CURVES, model, dataset).models[0].model_dump(), mlflow, folder)
+        results.append(client.run(CURVES, model, dataset).model_dump())
 
     content = zipped(folder).read_bytes()
     problem(server.post_file("models", content[: len(content) // 2]), 422, "unusable-model")
-    result = server.run(CURVES.model_dump(), server.upload_model(content), server.upload_dataset(zipped(parts)))
-    assert_as_in_mlflow(result["models"][0], mlflow, folder)
+    results.append(server.run(CURVES.model_dump(), server.upload_model(content), server.upload_dataset(zipped(parts))))
 
     capfd.readouterr()
     options = ["--features", "age", "--ice-rows", "0,1,2,3", "--grid-size", "5", "--json"]
     assert main(["partial-dependence", str(folder), str(parts), *options]) == 0
     gc.unfreeze()
-    assert_as_in_mlflow(json.loads(capfd.readouterr().out)["models"][0], mlflow, folder)
+    results.append(json.loads(capfd.readouterr().out))
+
+    for result in results:
+        assert_as_in_mlflow(result["models"][0], mlflow, folder)
+        assert result["models"][0]["engine"] == "trees"

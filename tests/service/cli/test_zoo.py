@@ -5,7 +5,8 @@ import pytest
 
 from tests.support.zoo import CASES, ZOO, assert_curves_equal_the_loop
 
-ENTRIES = [entry for entry in ZOO if entry.engine == "ensemble" or entry.name.startswith(("onnx", "catboost"))]
+NAMES = ("onnx", "catboost", "principal components", "balanced forest", "feature-engine", "category encoders")
+ENTRIES = [entry for entry in ZOO if entry.engine in ("ensemble", "kernel") or entry.name.startswith(NAMES)]
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
