@@ -1,5 +1,8 @@
 """Which of a served model's outputs is explained, and what it holds: numbers, probabilities or labels."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import pandas as pd
 
 from explain.errors import PredictionFailed, UnusableModel, listed
@@ -24,20 +27,57 @@ def chosen_output(model: RemoteModel, outputs: dict[str, Output]) -> Output:
     if model.classes and len(tables) == 1:  # The others are such as its label.
         return _by_class(model, tables[0])
     if model.classes and not tables:
-        table = _by_class(model, pd.DataFrame(outputs))
-        if table.shape[1] == len(model.classes) and all(dtype.kind in "if" for dtype in pd.DataFrame(table).dtypes):
+        table = pd.DataFrame(_by_class(model, pd.DataFrame(outputs)))
+        if all(dtype.kind in "if" for dtype in table.dtypes):
             return table
-    raise UnusableModel(
-        f"The model has the outputs {listed(outputs)}. Name the one to explain as `output`. {_GIVE_CLASSES}", "output"
+    raise _unknown_outputs(outputs)
+
+
+def _unknown_outputs(names: Iterable[str]) -> UnusableModel:
+    return UnusableModel(
+        f"The model has the outputs {listed(names)}. Name the one to explain as `output`. {_GIVE_CLASSES}", "output"
     )
 
 
 def _by_class(model: RemoteModel, output: Output) -> Output:
-    """If columns are named after the classes, just those, in the order of `classes`. JSON's keys are always text."""
-    names = [str(label) for label in model.classes or ()]
-    if isinstance(output, pd.DataFrame) and names and set(names) <= set(output.columns):
-        return output[names].set_axis(range(len(names)), axis=1)
-    return output
+    """Named probabilities, in the order of `classes`. The order of a JSON object's keys means nothing."""
+    if not model.classes:
+        return output
+    if isinstance(output, pd.Series):
+        return pd.DataFrame({0: output, 1: 1 - output}) if _is_for_first_class(output, model.classes) else output
+    names = [name for name in output.columns if isinstance(name, str)]
+    if not names:
+        return output
+    codes = range(len(model.classes))
+    chosen = _named_after(model.classes, names) or _named_after(codes, names)
+    if chosen is None:
+        raise _unknown_outputs(names)
+    return output[chosen].set_axis(codes, axis=1)
+
+
+def _named_after(labels: Sequence[object], names: list[str]) -> list[str] | None:
+    """A name for each label, all of one form, such as `no` and `yes`, or `prob_no` and `prob_yes`."""
+    texts = [str(label) for label in labels]
+    if set(texts) <= set(names):
+        return texts
+    found = []
+    for name in names:
+        before, first, after = name.rpartition(texts[0])
+        of_this_form = [before + text + after for text in texts]
+        if first and set(of_this_form) <= set(names):
+            found.append(of_this_form)
+    return found[0] if len(found) == 1 else None
+
+
+def _is_for_first_class(output: "pd.Series[Any]", classes: Sequence[object]) -> bool:
+    """Whether one probability has a name such as `prob_no`. The number in `output_0` is only a position."""
+    if len(classes) != 2 or output.dtype.kind != "f":
+        return False
+    name = str(output.name)
+    named = [label for label in classes if name.endswith(f"_{label}")]
+    if not named or max(named, key=lambda label: len(str(label))) != classes[0]:
+        return False
+    return isinstance(classes[0], str) or name.lower().startswith(("p_", "prob"))
 
 
 def format_of(model: RemoteModel, output: Output) -> AnswerFormat:

@@ -23,6 +23,10 @@ def both(frame):
     return np.column_stack([1 - chance(frame), chance(frame)])
 
 
+def other_chance(frame):
+    return 1 - chance(frame)
+
+
 def is_dear(frame):
     return (chance(frame) > 0.5).astype(int)
 
@@ -55,9 +59,16 @@ def test_no_request_exceeds_the_batch_size(served, remote, max_batch_rows):
         (is_dear, {"classes": BANDS}, "dear", is_dear),
         (lambda frame: is_dear(frame) * 1.0, {"classes": [1, 0]}, "1", is_dear),
         (is_dear, {"link": "identity"}, "prediction", is_dear),
-        (records(cheap=lambda frame: 1 - chance(frame)), {"classes": BANDS}, "dear", chance),
-        (records(dear=chance, label=bands, cheap=lambda frame: 1 - chance(frame)), {"classes": BANDS}, "dear", chance),
-        (records(**{"0": lambda frame: 1 - chance(frame), "1": chance}), {"classes": [1, 0]}, "1", chance),
+        (records(cheap=other_chance), {"classes": BANDS}, "dear", chance),
+        (records(dear=chance, label=bands, cheap=other_chance), {"classes": BANDS}, "dear", chance),
+        (records(**{"0": other_chance, "1": chance}), {"classes": [1, 0]}, "1", chance),
+        (records(prob_dear=chance, prob_cheap=other_chance), {"classes": BANDS}, "dear", chance),
+        (records(dear_score=chance, label=bands, cheap_score=other_chance), {"classes": BANDS}, "dear", chance),
+        (records(**{"1": chance, "0": other_chance}), {"classes": BANDS}, "dear", chance),
+        (records(prob_cheap=other_chance), {"classes": BANDS}, "dear", chance),
+        (records(prob_not_dear=chance), {"classes": ["dear", "not_dear"]}, "not_dear", chance),
+        (records(prob_0=other_chance), {"classes": [0, 1]}, "1", chance),
+        (records(output_0=chance), {"classes": [0, 1]}, "1", chance),
         (records(label=bands, probabilities=both), {"classes": BANDS}, "dear", chance),
         (lambda frame: {"rent": rent(frame), "band": bands(frame)}, {"output": "rent"}, "prediction", rent),
     ],
@@ -74,6 +85,7 @@ def test_each_kind_of_answer_is_read(served, remote, predict, fields, output, ex
 @pytest.mark.parametrize(
     ("predict", "fields", "words"),
     [
+        (records(high=chance, low=other_chance), {"classes": BANDS}, "Name the one to explain"),
         (bands, {}, "returns labels.*`classes`"),
         (is_dear, {}, "amounts or labels"),
         (both, {}, "2 values for each row"),
