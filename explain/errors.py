@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import ClassVar
+from typing import ClassVar, Self
 
 
 class ExplainError(Exception):
@@ -13,6 +13,12 @@ class ExplainError(Exception):
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
+
+    def without_causes(self) -> Self:
+        """The error, ready for another process. Dask makes pickle keep causes, whose classes that process may lack."""
+        self.__cause__ = None
+        self.__context__ = None
+        return self.with_traceback(None)
 
 
 class InvalidRequest(ExplainError):

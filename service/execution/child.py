@@ -80,7 +80,7 @@ def _answer(message: bytes, cache: WorkerCache) -> bytes:
         call = pickle.loads(message)
         return pickle.dumps((call(cache), None), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
-        return pickle.dumps((None, as_explain_error(error)))
+        return pickle.dumps((None, as_explain_error(error).without_causes()))
 
 
 if __name__ == "__main__":

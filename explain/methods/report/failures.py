@@ -39,5 +39,5 @@ def _answer_or_error(work: Work[object], workspace: Workspace) -> object:
 def _as_explain_error(error: Exception) -> ExplainError:
     """An unexpected error's own message is left out, since it may quote the data."""
     if isinstance(error, ExplainError):
-        return error
+        return error.without_causes()
     return ExplainError(f"It met an unexpected {type(error).__name__}. Run that method alone to see where.")

@@ -5,6 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from explain import Client, PartialDependence, dump_model
+from explain.errors import ExplainError
 from service.cli import main
 from tests.service.server import Server, problem
 from tests.support import oracle
@@ -37,6 +38,16 @@ def test_a_model_runs_only_while_its_package_is_trusted(acme, tmp_path):
             server.post_file("models", dump_model(model)),
         ):
             assert "EXPLAIN_TRUSTED_MODULES=acme_features" in problem(refused, 422, "unusable-model")["detail"]
+
+
+def test_an_error_of_a_teams_own_class_is_the_models_failure(acme, tmp_path):
+    rows = X[["amount", "term"]]
+    model = make_pipeline(FunctionTransformer(acme.within_limit), Ridge()).fit(rows, RISK)
+    with Server(tmp_path, workers=1, trusted_modules="acme_features") as server, Client(server.url) as client:
+        request = PartialDependence(features=["amount"], grid={"amount": [1, 1e7]})
+        with pytest.raises(ExplainError, match="amount cannot be so large") as raised:
+            client.run(request, client.upload_model(model), client.upload_dataset(rows))
+    assert raised.value.code == "prediction-failed"
 
 
 def test_a_converted_pickle_needs_the_commands_flag(acme, tmp_path, monkeypatch, capfd):

@@ -24,6 +24,19 @@ def centred_on_the_batch(rows):
     return rows - rows.mean()
 
 
+class TooLarge(Exception):
+    """Pickle cannot rebuild it, since its arguments are not those that it hands on."""
+
+    def __init__(self, column, value):
+        super().__init__(f"{column} cannot be {value}")
+
+
+def within_limit(rows):
+    if rows["amount"].max() > 1e6:
+        raise TooLarge("amount", "so large")
+    return rows
+
+
 def chance_of_default(rows):
     chance = (rows["amount"] / 40 + 0.1 * rows["job"].cat.codes).clip(0, 1)
     return np.column_stack([1 - chance, chance])
