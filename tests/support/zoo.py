@@ -496,6 +496,21 @@ CATBOOST_ONE_HOT = fitted_catboost(catboost.CatBoostClassifier, ["town"], one_ho
 CATBOOST_COMBINED = fitted_catboost(catboost.CatBoostClassifier, ["town", "floor"], max_ctr_complexity=2)
 add("catboost cbm", "trees", CATBOOST_REGRESSOR, INCOMPLETE, dump=saved_as("cbm"))
 add("catboost json", "trees", CATBOOST_ONE_HOT, [*NUMBERS, "town"], "grade", dump=saved_as("json", format="json"))
+BARE_CATBOOST = catboost.CatBoostRegressor(8, depth=3, silent=True, thread_count=1, allow_writing_files=False)
+IMPUTED_CATBOOST = make_pipeline(impute.SimpleImputer(), BARE_CATBOOST)
+add("catboost behind steps", "trees", prepared(BARE_CATBOOST), MIXED)
+add(
+    "catboost in a search",
+    "trees",
+    model_selection.GridSearchCV(IMPUTED_CATBOOST, {"catboostregressor__depth": [2, 3]}, cv=2),
+    INCOMPLETE,
+)
+add(
+    "catboost as a member and the final estimator of a stack",
+    "ensemble",
+    ensemble.StackingRegressor([("booster", IMPUTED_CATBOOST), ("ridge", RIDGE)], BARE_CATBOOST, cv=2),
+)
+add("catboost as a selector", "linear", scaled(feature_selection.SelectFromModel(BARE_CATBOOST), RIDGE))
 add("catboost with combined categories", "predict", CATBOOST_COMBINED, [*NUMBERS, "town", "floor"], "sold")
 
 

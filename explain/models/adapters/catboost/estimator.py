@@ -48,8 +48,8 @@ _EXTERNAL_SETTINGS = (
     "node_port",
     "file_with_hosts",
 )
-# What a saved model holds of its validation rows and importances. No prediction needs it.
-_TRAINING_RESULTS = ("_test_eval", "_test_evals", "_prediction_values_change", "_loss_value_change")
+# What a saved model holds of its validation rows. No prediction needs it.
+_TRAINING_RESULTS = ("_test_eval", "_test_evals")
 
 
 def read_file(data: bytes, hints: ModelHints) -> ModelAdapter:
@@ -143,13 +143,13 @@ class CatBoostAdapter(EstimatorAdapter):
 
     @property
     def feature_names(self) -> list[str] | None:
-        names: list[str] = self.model.feature_names_
+        names: list[str] = self.model.feature_names_ or []  # A wrapper also holds it as it was before fitting.
         are_made_up = names == [str(position) for position in range(len(names))]
         return None if are_made_up else names
 
     @property
     def n_features(self) -> int:
-        return len(self.model.feature_names_)
+        return len(self.model.feature_names_ or [])
 
     def expectations(self, n_columns: int) -> list[Expectation]:
         uses: dict[int, Use] = dict.fromkeys(self.model.get_cat_feature_indices(), "label")
@@ -196,6 +196,7 @@ class CatBoostAdapter(EstimatorAdapter):
         copy.__setstate__(self.model.__getstate__())
         for name, value in vars(self.model).items():
             vars(copy).setdefault(name, value)  # A subclass's own attributes.
+        _restore_width(copy)
         # scikit-learn cannot clone it, as a refit of any wrapper does, while these settings are lists.
         for name in ("cat_features", "text_features", "embedding_features"):
             if isinstance(copy._init_params.get(name), list):
@@ -252,3 +253,10 @@ class CatBoostAdapter(EstimatorAdapter):
     def check_loaded(self) -> None:
         for name in _EXTERNAL_SETTINGS:
             self.model._init_params.pop(name, None)
+        _restore_width(self.model)
+
+
+def _restore_width(model: Any) -> None:
+    """Once CatBoost has loaded a model, its `n_features_in_` is 0. Pipelines and wrappers go by that number."""
+    if model.is_fitted():
+        model._n_features_in = len(model.feature_names_)
