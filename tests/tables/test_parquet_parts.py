@@ -174,3 +174,10 @@ def test_the_limits_hold_for_all_parts_together(folder, monkeypatch):
     monkeypatch.setattr(part_files, "MAX_PARTS", 2)
     with pytest.raises(LimitExceeded, match="more than 2 parts"):
         read_table(folder)
+
+
+def test_a_named_index_is_a_column_also_where_its_integers_are_evenly_spaced(tmp_path):
+    pd.DataFrame({"rent": [1, 2, 3]}, pd.RangeIndex(2020, 2026, 2, name="year")).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"rent": [4, 5, 6]}, pd.Index([2030, 2031, 2035], name="year")).to_parquet(tmp_path / "1.parquet")
+    assert read_table(tmp_path / "0.parquet")[0].column("year").tolist() == [2020, 2022, 2024]
+    assert read_table(tmp_path)[0].column("year").tolist() == [2020, 2022, 2024, 2030, 2031, 2035]

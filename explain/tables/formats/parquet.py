@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -112,7 +113,20 @@ def read_columns(data: pa.Buffer, limits: Limits) -> dict[str, ParquetColumn]:
     contents = _read_contents(data, file.metadata, [field.name for field in fields if _is_text(field)], limits)
     pandas_columns = (schema.pandas_metadata or {}).get("columns", [])
     pandas_dtypes = {column["field_name"]: column["numpy_type"] for column in pandas_columns}
-    return {field.name: ParquetColumn(field, contents[field.name], pandas_dtypes.get(field.name)) for field in fields}
+    columns = {each.name: ParquetColumn(each, contents[each.name], pandas_dtypes.get(each.name)) for each in fields}
+    return columns | _named_range_index(schema, contents.num_rows)
+
+
+def _named_range_index(schema: pa.Schema, n_rows: int) -> dict[str, ParquetColumn]:
+    """pandas writes an index of evenly spaced integers, such as years, only into the file's metadata."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
+        if not isinstance(index, dict) or index["name"] is None or str(index["name"]) in schema.names:
+            continue
+        values = range(index["start"], index["stop"], index["step"])
+        if len(values) == n_rows:  # Other tools keep the metadata when they drop rows.
+            field = pa.field(str(index["name"]), pa.int64())
+            return {field.name: ParquetColumn(field, pa.chunked_array([np.array(values, np.int64)]), "int64")}
+    return {}
 
 
 def _open(data: pa.Buffer) -> pq.ParquetFile:
