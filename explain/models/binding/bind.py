@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import pandas as pd
 
 from explain.errors import InvalidRequest, listed, suggestion
+from explain.models.binding.codes import require_codes
 from explain.models.binding.columns import BoundColumn, Kind, NumberColumn, TextColumn, time_column
 from explain.models.binding.expectations import DistinctValues, Expectation
 from explain.models.binding.hashed_column import HashedColumn
@@ -140,6 +141,7 @@ def bind(
 def _bind_column(table: Table, name: str, expected: Expectation) -> BoundColumn:
     """What the model expects decides first, and the column's own type second."""
     typed = table.column(name)
+    require_codes(name, typed, expected)
     if expected.categories is not None or (expected.levels and "number" not in expected.uses):
         return LevelColumn(name, typed, table.written(name), expected)
     if expected.hashed is not None and expected.uses <= {"label", "unknown"}:

@@ -66,6 +66,10 @@ class Expectation:
     """Whether a reader has recorded that training held NaN."""
     may_hide_nan: bool = False
     """Whether an imputer would have filled NaN in training, and kept no record of it."""
+    lacks_missing_level: bool = False
+    """Whether a missing value can reach the model only as a level that it does not know."""
+    tested_codes: frozenset[int] = frozenset()
+    """The codes that its trees compare the column with, if it keeps no record of the levels that they stand for."""
     dtype: Any = None
     """The exact dtype, if a sample showed it."""
     stated_dtype: np.dtype[Any] | None = None
@@ -96,6 +100,8 @@ class Expectation:
         self.nan_levels += other.nan_levels
         self.saw_nan |= other.saw_nan
         self.may_hide_nan |= other.may_hide_nan
+        self.lacks_missing_level |= other.lacks_missing_level
+        self.tested_codes |= other.tested_codes
         self.needs_objects |= other.needs_objects
         self.needs_categorical |= other.needs_categorical
         self.refuses_booleans |= other.refuses_booleans

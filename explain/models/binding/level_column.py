@@ -59,7 +59,8 @@ class LevelColumn(BoundColumn):
         self._matched_as_written = {self._levels.as_written(cell) for cell in cells if isinstance(cell, str)}
         matches = [self._match(cell, value) for cell, value in zip(cells, values, strict=True)]
         self._unseen = Levels(match.value for match in matches if isinstance(match, _Unseen))
-        self.notes = self._check_unseen(cells, matches, np.bincount(codes).tolist())
+        counts = np.bincount(codes).tolist()
+        self.notes = self._check_unseen(cells, matches, counts) + self._unseen_missing_notes(matches, counts)
         levels = [match.value if isinstance(match, _Unseen) else match for match in matches]
         self.values = self._series(levels).take(codes).reset_index(drop=True)
 
@@ -133,6 +134,16 @@ class LevelColumn(BoundColumn):
         message = f"In {n_unseen:,} of {sum(counts):,} rows, {self.name!r} has levels new to the model: {examples}."
         effect = "They are passed on as they are." if self._expected.categories is None else "They count as missing."
         return [Note(code="unseen-levels", message=f"{message} {effect}")]
+
+    def _unseen_missing_notes(self, matches: list[Any], counts: list[int]) -> list[Note]:
+        n_missing = sum(count for match, count in zip(matches, counts, strict=True) if match is None)
+        if not n_missing or not self._expected.lacks_missing_level:
+            return []
+        message = (
+            f"In {n_missing:,} of {sum(counts):,} rows, {self.name!r} is missing, which is a level new to the model. "
+            "If missing values were filled before training, fill them in the same way."
+        )
+        return [Note(code="unseen-levels", message=message)]
 
     def _series(self, levels: list[Any]) -> pd.Series:
         """Levels, with None for a missing value, in the dtype that the model takes."""

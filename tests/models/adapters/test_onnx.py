@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 from explain import Explainer, PartialDependence, Performance, PermutationImportance, Shap, adapt
-from explain.errors import PredictionFailed, UnusableModel
+from explain.errors import Mismatch, PredictionFailed, UnusableModel
 from explain.models.model import Model
 from tests.support.onnx_graphs import answers, from_booster, from_sklearn, last_output, model_of, network, session_of
 from tests.support.zoo import CASES, GRADES, INCOMPLETE, NUMBERS, houses, seeded, with_value
@@ -132,6 +132,29 @@ def test_lightgbms_sets_of_levels():
     model = from_booster(lgb.LGBMRegressor(**LGB), rows, TABLE["price"] + 3 * (codes % 3), categorical_feature=[3])
     assert b"BRANCH_EQ" in model.SerializeToString()
     assert_equals_the_loop(model, rows, "trees")
+
+
+@pytest.mark.parametrize(("first_level", "dtype"), [(1, "category"), (2020, "category"), (2020, "int64")])
+def test_levels_are_not_taken_for_the_codes_of_a_boosters_categorical(first_level, dtype):
+    codes = np.random.default_rng(0).integers(4, size=len(X))
+    rows = X.assign(year=codes)
+    model = from_booster(lgb.LGBMRegressor(**LGB), rows, TABLE["price"] + 30 * (codes % 3), categorical_feature=[3])
+    with pytest.raises(Mismatch, match="takes 'year' as codes"):
+        Explainer(model, X.assign(year=first_level + codes).astype({"year": dtype})).run(PartialDependence())
+    assert_equals_the_loop(model, rows.astype({"year": dtype}), "trees")
+
+
+def test_missing_text_that_the_graph_has_no_level_for_is_noted():
+    rows = TABLE[["size", "town"]]
+    steps = make_column_transformer(
+        (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["town"]), ("passthrough", [0])
+    )
+    model = from_sklearn(make_pipeline(steps, linear_model.Ridge()), rows, TABLE["price"], by_column=True)
+    request = PartialDependence(features=["size"])
+    assert Explainer(model, rows).run(request).notes == []
+    [note] = Explainer(model, rows.assign(town=rows["town"].where(rows.index >= 7))).run(request).notes
+    assert note.code == "unseen-levels"
+    assert "In 7 of 240 rows, 'town' is missing" in note.message
 
 
 NAMED = ["size", "income", "rooms", "floor", "city", "town", "region", "age"]

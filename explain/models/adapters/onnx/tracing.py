@@ -4,6 +4,7 @@ A tensor is traced as one row of codes. A value that is still column c's own has
 computed from that column alone has 2c + 1. Operators that only move values are applied to the codes themselves.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from explain.models.adapters.onnx.graph import Graph, Message, attribute, first_attribute, import_onnx, nodes_within
 from explain.models.adapters.onnx.inputs import Columns
+from explain.models.adapters.onnx.tree_operators import TREE_OPERATORS, Mode, read_ensemble
 from explain.models.binding.expectations import Expectation
 from explain.values import Ints
 
@@ -78,6 +80,8 @@ class Trace:
         is_followed = codes is not None and codes.shape[:1] == (1,) and codes.size <= _MAX_WIDTH
         if codes is not None and is_followed:
             self._codes[node.output[0]] = codes
+        if node.op_type in TREE_OPERATORS:
+            self._record_tested_codes(node)
         if node.op_type in _ENCODERS:
             self._record_levels(node)
         elif node.op_type != "Shape" and not (is_followed and (node.op_type in _MOVING or self._keeps_values(node))):
@@ -151,6 +155,19 @@ class Trace:
         columns: list[int] = np.unique(codes[codes % 2 == 0] // 2).tolist()
         return columns
 
+    def _record_tested_codes(self, node: Message) -> None:
+        """Converters write a booster's split on categories as tests of their codes."""
+        ensemble = read_ensemble(node)
+        codes = self._codes.get(node.input[0], np.empty(0, np.int64)).ravel()
+        tests = np.flatnonzero(np.isin(ensemble.modes, [Mode.BRANCH_EQ, Mode.BRANCH_NEQ, Mode.BRANCH_MEMBER]))
+        tested: defaultdict[int, set[float]] = defaultdict(set)
+        for test in tests.tolist():
+            tested[ensemble.columns[test]].update(ensemble.members.get(test, [ensemble.thresholds[test]]))
+        for position, values in tested.items():
+            is_own_column = position < len(codes) and codes[position] % 2 == 0
+            if is_own_column and all(value >= 0 and value.is_integer() for value in values):
+                self.expectations[codes[position] // 2].tested_codes |= frozenset(map(int, values))
+
     def _record_levels(self, node: Message) -> None:
         levels = _levels(node)
         # skl2onnx finds missing text with an encoder of that one value, whose answer it casts to a truth value.
@@ -187,3 +204,4 @@ def _complete(expected: Expectation, dtype: np.dtype[Any]) -> None:
     # This is how converters write the level None.
     if "None" in expected.levels and not isinstance(expected.missing_value, str):
         expected.missing_markers.append("None")
+    expected.lacks_missing_level = is_text and not isinstance(expected.missing_value, str)
