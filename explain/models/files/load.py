@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from explain.models.single_thread import quietly
 _PICKLE_OPENINGS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"ccopy_reg\n", b"ccopyreg\n")
 # The compressions that joblib uses: zlib at four levels, gzip, bzip2, xz, LZMA and LZ4.
 _JOBLIB_OPENINGS = (b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"]\x00\x00", b'\x04"M\x18')
+_LFS_OPENING = b"version https://git-lfs"
 _CONVERT = (
     "Loading a pickle runs whatever code it holds, so none is ever loaded here. On the machine that made it, run "
     "`explain convert model.pkl model.skops`, and use the new file."
@@ -80,12 +82,17 @@ def _why_unreadable(opening: bytes) -> str:
         return f"This is a pickle or joblib file. {_CONVERT}"
     if opening.startswith(_JOBLIB_OPENINGS):
         return f"This is compressed. Unless joblib wrote it, unpack it first. If joblib did, it is a pickle. {_CONVERT}"
-    formats = " or ".join(native.description for native in NATIVE_FORMATS)
+    if opening.startswith(_LFS_OPENING):
+        return "This is a Git LFS pointer, and not the model itself. Run `git lfs pull` first."
+    if opening.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "This is text in UTF-16. If it is a model's JSON, save it as UTF-8."
+    formats = ", ".join(native.description for native in NATIVE_FORMATS)
     how_to_save = " ".join(native.how_to_save for native in NATIVE_FORMATS)
     if opening.lstrip().startswith((b"{", b"[")):
         return f"This is JSON, but not a model file, or else it is cut off or damaged. {how_to_save}"
     return (
-        f"This is not a skops file, {formats}. Save a scikit-learn model with `skops.io.dump`. {how_to_save} "
+        f"This is not a skops file, {formats}, or an MLflow model's whole folder or a zip of it. "
+        f"Save a scikit-learn model with `skops.io.dump`. {how_to_save} "
         "For a pickle, run `explain convert model.pkl model.skops`."
     )
 

@@ -234,7 +234,7 @@ def test_the_release_is_the_one_that_saved_the_folder(save):
         ("data: model.lgb", "data: conda.yaml", "This is not a skops file"),
         ("loader_module: mlflow.lightgbm", "loader_module: our.loader", "'our.loader', and a folder's code is never"),
         ("flavors:", "others:", "lists no flavours"),
-        ("flavors:", "flavors: [", "damaged"),
+        ("flavors:", "flavors: [", "MLmodel is not valid YAML in line"),
         ('"age"', '"noise"', "names a column twice"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explain.errors import LimitExceeded, UnusableModel, listed
-from explain.models.adapters.damage import require
+from explain.models.adapters.damage import damaged, require
 from explain.models.adapters.manifest import FolderFormat, Manifest
 from explain.models.adapters.mlflow.onnx_weights import embed_weights
 
@@ -46,7 +46,12 @@ def _parse(data: bytes) -> Any:
     """`BaseLoader` builds only texts, lists and mappings, and expands no alias."""
     import yaml
 
-    if any(islice(yaml.parse(data, yaml.BaseLoader), MAX_YAML_EVENTS, None)):
+    try:
+        is_too_long = any(islice(yaml.parse(data, yaml.BaseLoader), MAX_YAML_EVENTS, None))
+    except yaml.MarkedYAMLError as error:
+        place = f" in line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise damaged(f"its MLmodel is not valid YAML{place}") from None
+    if is_too_long:
         raise LimitExceeded(f"MLmodel has over {MAX_YAML_EVENTS:,} keys and values. Save it with less `metadata`.")
     document = yaml.load(data, yaml.BaseLoader)
     require(isinstance(document, dict) and document.get("flavors"), "its MLmodel lists no flavours")
