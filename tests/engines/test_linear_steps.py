@@ -46,8 +46,9 @@ STEPS = [
 def fit(model, frame=FRAME):
     model = clone(model)
     model.set_params(**{key: 0 for key in model.get_params() if key.endswith("random_state")})
+    grades, _ = TABLE["grade"].factorize()  # In scikit-learn 1.10, one of the steps takes no text as its target.
     with warnings.catch_warnings(action="ignore"):
-        return model.fit(frame, TABLE["grade" if is_classifier(model) else "amount"])
+        return model.fit(frame, grades if is_classifier(model) else TABLE["amount"])
 
 
 @pytest.mark.parametrize("steps", STEPS, ids=lambda steps: type(steps[0]).__name__)

@@ -120,7 +120,7 @@ def test_a_finding_covers_models_that_spell_the_class_differently():
     is_high = GRID["x"] > 5
     models = {
         "flags": LogisticRegression().fit(GRID[["x"]], is_high),
-        "codes": LogisticRegression(C=0.01).fit(GRID[["x"]], is_high.astype(int)),
+        "codes": LogisticRegression(class_weight={1: 3}).fit(GRID[["x"]], is_high.astype(int)),
     }
     [finding] = Explainer(models, GRID).run(PartialDependence()).findings()
     assert "in flags" in finding

@@ -1,13 +1,19 @@
 """ONNX models as converters and PyTorch write them, and onnxruntime's own answers, called as a user would."""
 
 import warnings
+from unittest.mock import patch
 
 import numpy as np
-import onnxmltools
 import onnxruntime
-import skl2onnx
 from onnx import TensorProto, helper, numpy_helper
-from onnxmltools.convert.common.data_types import FloatTensorType
+from sklearn import linear_model
+
+# skl2onnx imports two classes that scikit-learn 1.10 has removed.
+REMOVED = {name: type(name, (), {}) for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor")}
+with patch.multiple(linear_model, create=True, **REMOVED):
+    import onnxmltools
+    import skl2onnx
+    from onnxmltools.convert.common.data_types import FloatTensorType
 
 DTYPES = {"tensor(float)": np.float32, "tensor(double)": float, "tensor(int64)": np.int64, "tensor(bool)": bool}
 
