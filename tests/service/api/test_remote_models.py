@@ -106,7 +106,7 @@ def test_a_change_within_a_job_fails_it(service, served, dataset):
 @pytest.mark.slow
 def test_waiting_for_the_server_counts_towards_the_forecast(service, served):
     def slowly(frame):
-        time.sleep(len(frame) / 2000)
+        time.sleep(len(frame) / 1000)  # The job would take three times its limit.
         return rent(frame)
 
     served.serve(slowly)
