@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,11 @@ from explain import Explainer, PartialDependence, PermutationImportance
 from explain.engines import kernel
 from explain.engines.base import Swap
 from explain.engines.kernel import expansion, rbf
+from explain.engines.kernel.interpolation import Interpolation
 from explain.engines.predict import PredictEngine
 from explain.methods.permutation_importance.shuffles import draw_donors
 from tests.engines.test_against_the_loop import assert_curves_equal_the_loop
+from tests.engines.trees.checks import plain_loop
 from tests.support import oracle
 from tests.support.generated import FEATURES, encoded, mixed_table
 
@@ -205,3 +208,32 @@ def test_the_kernel_is_right_to_the_last_digits():
     distances = np.linspace(-1e-9, 449, 100_001)[None]
     np.testing.assert_allclose(rbf.kernel_values(distances), np.exp2(-distances), rtol=1e-15)
     assert not rbf.kernel_values(np.array([[450, 1e5, 1e300, np.inf]])).any()
+
+
+@pytest.mark.parametrize("half_width", [1e-6, 0.3, 2, 5])
+def test_interpolation_gives_the_kernel_to_the_last_digits_wherever_its_point_lies(half_width):
+    values = 3 + half_width * np.linspace(-1, 1, 101)
+    points = 3 + (half_width + 2) * np.linspace(-1, 1, 41)[:, None]
+    interpolation = Interpolation.covering(values, max_nodes=100)
+    at_nodes = np.exp2(-np.square(interpolation.nodes - points))[..., None]
+    rows = np.repeat(np.arange(len(points)), len(values))
+    found = interpolation.scores_at(np.tile(values, len(points)), rows, at_nodes)
+    np.testing.assert_allclose(found.ravel(), np.exp2(-np.square(values - points)).ravel(), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("model", [SVR(), REGRESSORS["noisy process"], REGRESSORS["process"], SVC(gamma=0.2)])
+def test_shuffles_are_interpolated_except_in_a_column_with_an_outlier(model, monkeypatch):
+    monkeypatch.setattr(expansion, "MIN_POINTS_PER_SCORE", 0)
+    model = fit(model, FRAME.to_numpy(), n_classes=3)
+    engine = kernel.build(model, FRAME.to_numpy())
+    cases = FRAME.to_numpy(copy=True)
+    cases[0, 2] = 1e4
+    picks = np.random.default_rng(0).integers(len(cases), size=(len(cases), 10))
+    swaps = [Swap(np.array([column]), picks) for column in range(3)]
+    with patch.object(Interpolation, "scores_at", autospec=True, side_effect=Interpolation.scores_at) as scores_at:
+        found = engine.vary(cases, cases, swaps)
+    assert scores_at.call_count == 2
+    predict = model.decision_function if is_classifier(model) else model.predict
+    for swap, margins in zip(swaps, found, strict=True):
+        expected = plain_loop(predict, cases, np.arange(len(cases)), swap)
+        np.testing.assert_allclose(engine.link.respond(margins), expected, rtol=0, atol=1e-11)

@@ -5,7 +5,8 @@ over some of its training points p:
 
     score(x) = intercept + sum over p of weight[p] * exp(-sum over columns c of gamma[c] * (x[c] - p[c]) ** 2)
 
-`expansion` computes such sums for variants of rows, with the loops in `rbf`. The other modules read each kind of model.
+`expansion` computes such sums for variants of rows, with the loops in `rbf` and with `interpolation`. The other modules
+read each kind of model.
 """
 
 from typing import Any
@@ -18,7 +19,7 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from explain.engines.base import FLOAT32_TOLERANCE, FLOAT64_TOLERANCE, Engine, Swap
 from explain.engines.converters import dense, holds_float32
-from explain.engines.kernel import gaussian_process, svm
+from explain.engines.kernel import gaussian_process, interpolation, svm
 from explain.engines.kernel.engine import KernelEngine
 from explain.engines.kernel.expansion import Expansion
 from explain.engines.kernel.svm import SvcEngine
@@ -58,6 +59,7 @@ def warm_up() -> None:
     engine = KernelEngine(Expansion.of(points, 1.0, np.ones(2), 0.0))
     first = np.arange(1)
     engine.vary(points, points, [Swap(first, np.arange(2)), Swap(first, np.array([[1], [0]]))])
+    interpolation.series_values(np.zeros((1, 1, 1)), first, np.zeros(1))
     svm.coupled_probabilities(np.full((1, 1), 0.5), 2)
 
 

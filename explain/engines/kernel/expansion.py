@@ -4,7 +4,8 @@ The kernel is a product over columns. So on a grid, the sums for all rows and va
 
     sums[row, value] = (kernel over the other columns)[row, point] @ (weight * kernel of the value)[point, value]
 
-Where each row has its own donors, only the row's distances are shared among its variants.
+Where each row has its own donors, a single column is interpolated from such a grid, if that takes few enough points.
+Otherwise only the row's distances are shared among its variants.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,11 +16,18 @@ import numpy as np
 
 from explain.engines.converters import dense
 from explain.engines.kernel import rbf
+from explain.engines.kernel.interpolation import Interpolation
 from explain.values import Floats, Ints
 
 # Rows meet points in blocks of at most this many of each, so memory does not grow with the model.
 BLOCK_POINTS = 512
 BLOCK_ROWS = 256
+# One value of the kernel takes as long as applying this many weights in a grid's matrix product.
+WEIGHTS_PER_KERNEL_VALUE = 10
+# With fewer points than this, interpolating a score takes longer than adding it up.
+MIN_POINTS_PER_SCORE = 100
+# More nodes than this would take much memory, and gain little.
+MAX_NODES = 100
 # How many times its typical size a rounding error may be.
 ERROR_HEADROOM = 16
 
@@ -117,6 +125,30 @@ class Expansion:
     def vary(self, rows: Floats, variants: Sequence[Grid | Changes]) -> list[Floats]:
         """The rows' own scores, and then `[row, variant, score]` for a grid or `[change, score]` for changes."""
         scaled = [each._replace(values=self.scaling.apply(each.values, each.columns)) for each in variants]
+        interpolations = [self._interpolation(each, len(rows)) for each in scaled]
+        computed = [
+            each if interpolation is None else Grid(each.columns, interpolation.nodes[:, None])
+            for each, interpolation in zip(scaled, interpolations, strict=True)
+        ]
+        own_totals, *all_totals = self._totals(rows, computed)
+        for index, (each, interpolation) in enumerate(zip(scaled, interpolations, strict=True)):
+            if interpolation is not None and isinstance(each, Changes):
+                all_totals[index] = interpolation.scores_at(each.values[:, 0], each.rows, all_totals[index])
+        return [own_totals, *all_totals]
+
+    def _interpolation(self, variants: Grid | Changes, n_rows: int) -> Interpolation | None:
+        """None unless that is faster than computing each change."""
+        if isinstance(variants, Grid) or len(variants.columns) != 1 or len(variants.rows) <= n_rows:
+            return None
+        if self.n_points < MIN_POINTS_PER_SCORE * len(self.intercepts):
+            return None
+        # A grid too needs one value of the kernel for each row and point.
+        saved_values = (len(variants.rows) / n_rows - 1) * self.n_points
+        max_nodes = int(saved_values * WEIGHTS_PER_KERNEL_VALUE / self.n_weights)
+        return Interpolation.covering(variants.values, min(max_nodes, MAX_NODES))
+
+    def _totals(self, rows: Floats, variants: Sequence[Grid | Changes]) -> list[Floats]:
+        """`vary`, for values that are scaled, and without interpolation."""
         own_totals = self._intercepts_for(len(rows))
         all_totals = [
             self._intercepts_for(len(rows), len(each.values))
@@ -127,7 +159,7 @@ class Expansion:
         for at, some_rows, block, distances in self._distances(rows):
             # Unlike a matrix product, einsum rounds a row the same wherever it stands.
             block.add_to(own_totals[at], np.einsum("rp,sp->rs", rbf.kernel_values(distances), block.weights))
-            for each, totals in zip(scaled, all_totals, strict=True):
+            for each, totals in zip(variants, all_totals, strict=True):
                 if isinstance(each, Grid):
                     block.add_to(totals[at], block.grid_sums(some_rows, distances, each))
                     continue
