@@ -48,6 +48,7 @@ def million(server, _):
         durations = time_repeatedly(partial(pd.read_csv, path))[1]
         print_row(f"{n_rows:,}", "`pandas.read_csv`", format_duration(min(durations)), "")
         with Server(server.folder / f"rows-{n_rows}") as fresh:
+            fresh.wait_until_idle()
             model = fresh.upload_model(subject.model)
             dataset = _measure(fresh, n_rows, "Upload", partial(_upload, fresh, path))
             for analysis in ({"method": "permutation_importance", "n_repeats": 10}, {"method": "partial_dependence"}):

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 
 from benchmarks.timing import format_duration, print_header, print_row, time_once
 from tests.core.slow_models import FEATURES, polynomial_svr, table
-from tests.service.server import SLOW, Server, eventually
+from tests.service.server import SLOW, Server
 
 N_LARGE_JOBS = 100
 N_SLOW_MODELS = 20
@@ -38,7 +38,7 @@ def sharing(server, is_wanted):
         for title, analysis in SMALL_JOBS.items():
             if not is_wanted(f"{load} {title}"):
                 continue
-            _wait_until_idle(server)
+            server.wait_until_idle()
             jobs = [server.submit(**request) for request in requests]
             durations = []
             for _ in range(N_SMALL_JOBS):
@@ -95,13 +95,6 @@ def hopeless(server, is_wanted):
             again, took = time_once(partial(strict.finish, analysis, **inputs, target="y"))
             options = ", ".join(map("=".join, named)) or "none"
             print_row(method, format_duration(failed_after), options, f"{again['status']}, {format_duration(took)}")
-
-
-def _wait_until_idle(server):
-    """Cancelled work has stopped, and each killed child has been replaced."""
-    eventually(lambda: "explain_workers_busy 0.0" in server.http.get("/metrics").text)
-    time.sleep(1.5)  # The spare worker starts a second after the others.
-    eventually(lambda: "explain_workers_busy 0.0" in server.http.get("/metrics").text)
 
 
 def _watch(server, job):

@@ -12,8 +12,6 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.decomposition import PCA
-from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -115,8 +113,7 @@ SUBJECTS = {
     "HistGradientBoosting regressor": partial(boosted, ensemble.HistGradientBoostingRegressor),
     "HistGradientBoosting classifier": partial(boosted, ensemble.HistGradientBoostingClassifier),
     "MLP pipeline": lambda: trained(encoded(MLPRegressor(max_iter=30, random_state=SEED)), 5000, 12, 4),
-    "PCA and ridge pipeline": lambda: trained(encoded(PCA(10), Ridge()), 5000, 12, 4),
-    "bare SVR": lambda: trained(SVR(), 1000, 8, n_training=500),
+    "bare polynomial SVR": lambda: trained(SVR(kernel="poly"), 1000, 8, n_training=500),
     "small": partial(boosted, XGBRegressor, 2000),
     "large": partial(boosted, XGBRegressor, 100_000, n_trees=100),
     "wide": partial(boosted, XGBRegressor, 2000, 200, n_trees=100),

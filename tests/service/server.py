@@ -1,6 +1,7 @@
 """A real `explain serve` on loopback, with shortcuts for common requests."""
 
 import json
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -82,6 +83,12 @@ class Server(Process):
         if url:
             return stored_in(url)
         return {path.name for path in (self.data_dir / "files").iterdir()}
+
+    def wait_until_idle(self):
+        """Cancelled work has stopped, and every child has started."""
+        eventually(lambda: "explain_workers_busy 0.0" in self.http.get("/metrics").text)
+        time.sleep(1.5)  # The spare worker starts a second after the others.
+        eventually(lambda: "explain_workers_busy 0.0" in self.http.get("/metrics").text)
 
     def post_file(self, collection, content, filename="upload", headers=None, **fields):
         """The response to an upload of bytes or a path. Lists and dicts among the fields are sent as JSON."""
