@@ -1,7 +1,7 @@
 """The engine for tree models of every library, which adapters convert to one flat form, a `Forest`.
 
 `engine` is the entry. For `vary`, `schedule` cuts the work into blocks, for `bitset_walk` (small trees) or `row_walk`
-(large ones). `symmetric` has a faster way for CatBoost's trees. `segments` and `shapley` are the kernels for those two
+(large ones). `symmetric` has a faster way for symmetric trees. `segments` and `shapley` are the kernels for those two
 capabilities.
 """
 

@@ -1,4 +1,4 @@
-"""A faster `vary` for symmetric trees, such as CatBoost's, in which all the nodes at one depth have the same split.
+"""A faster `vary` for symmetric (oblivious) trees, in which all the nodes at one depth have the same split.
 
 Each split of such a tree gives one bit of the number of a row's leaf. So two lookups give the step by which a row's sum
 changes as one column passes a threshold. The steps of all trees, added up in the order of their thresholds, are the

@@ -91,7 +91,7 @@ def _why_unreadable(opening: bytes) -> str:
     if opening.lstrip().startswith((b"{", b"[")):
         return f"This is JSON, but not a model file, or else it is cut off or damaged. {how_to_save}"
     return (
-        f"This is not a skops file, {formats}, or an MLflow model's whole folder or a zip of it. "
+        f"This is not a skops file, {formats}, or a model's whole folder or a zip of it. "
         f"Save a scikit-learn model with `skops.io.dump`. {how_to_save} "
         "For a pickle, run `explain convert model.pkl model.skops`."
     )
