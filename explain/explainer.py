@@ -1,21 +1,23 @@
 """The library's entry: models, a table, and a method to run on them."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
 
 from explain.core.binder import Binder
+from explain.core.by_case import keeping_arrays
 from explain.core.method import Method
 from explain.core.parts import Part
 from explain.core.references import Labels
 from explain.core.result import Result
-from explain.core.roles import Roles
 from explain.core.stages import run_stages
-from explain.core.study import DATASET, Study
+from explain.core.study import DATASET, REFERENCE, Study
 from explain.core.user_data import UserData
 from explain.core.user_model import model_on
 from explain.core.watched_run import WatchedRun
@@ -25,7 +27,7 @@ from explain.models.checks.original import UserFrame
 from explain.models.checks.unread_columns import without_unread_columns
 from explain.models.model import Model
 from explain.models.single_thread import on_one_thread
-from explain.tables.table import Table
+from explain.plotting.table_formats import table_format_of
 
 R = TypeVar("R", bound=Result)
 
@@ -40,11 +42,16 @@ class _Setup:
     without_model: Workspace
 
     @classmethod
-    def of(cls, names: list[str], binders: list[Binder], table: Table, roles: Roles) -> Self:
-        infos = [binder.model.info for binder in binders]
-        study = Study(models=infos, names=names, tables={DATASET: table.info}, roles=roles)
-        tables = {DATASET: table}
-        return cls(study, [Workspace(tables, roles, binder) for binder in binders], Workspace(tables, roles))
+    def of(cls, names: list[str], models: list[Model], data: Mapping[str, UserData]) -> Self:
+        roles = data[DATASET].roles
+        tables = {name: each.table for name, each in data.items()}
+        infos = {name: table.info for name, table in tables.items()}
+        study = Study(models=[model.info for model in models], names=names, tables=infos, roles=roles)
+        workspaces = []
+        for model in models:
+            binders = {name: Binder(model, each.table, _user_frame(each)) for name, each in data.items()}
+            workspaces.append(Workspace(tables, roles, binders[DATASET], binders.get(REFERENCE)))
+        return cls(study, workspaces, Workspace(tables, roles))
 
     def run_part(self, part: Part[object]) -> object:
         workspace = self.without_model if part.model is None else self.workspaces[part.model]
@@ -68,12 +75,15 @@ class Explainer:
         that the models were not trained on.
     target
         The true outcomes: a column's name, or a value for each row. Only methods that measure error need them.
+    reference
+        A second table like `data`, such as the training rows. `Shap` and `Reasons` then compare cases with its rows.
     n_workers
         How many threads share the work; by default one for each core. They never change the numbers.
     **roles
         `weights` is a column's name, or a weight for each row. So is `offset`, which is added to the model on its link
         scale, as the logarithm of an exposure was in training; `"zero"` gives rates per unit. `class_order` lists the
         classes of an ordinal target, lowest first. `positive_class` is the class that findings and charts speak of.
+        `id_column` names the rows: a column's name, an id for each row, or `"index"` for the frame's index.
 
     Examples
     --------
@@ -90,6 +100,7 @@ class Explainer:
         data: Any,
         target: Any = None,
         *,
+        reference: Any = None,
         n_workers: int | None = None,
         **roles: Any,
     ) -> None:
@@ -98,8 +109,9 @@ class Explainer:
         self.n_workers = n_workers or cpu_count()
 
         user_data = UserData.of(data, {"target": target, **roles})
-        table = user_data.table
-        user_frame = None if user_data.frame is None else UserFrame.of(user_data.frame, user_data.has_own_nulls)
+        tables = {DATASET: user_data}
+        if reference is not None:
+            tables[REFERENCE] = UserData.of(reference, {})
         names = []
         found_models = []
         for name, given in _by_name(models):
@@ -107,19 +119,18 @@ class Explainer:
             names.append(name or model.info.estimator)
             found_models.append(model)
 
-        def setup_of(models: list[Model]) -> _Setup:
-            return _Setup.of(names, [Binder(model, table, user_frame) for model in models], table, user_data.roles)
-
+        user_frame = _user_frame(user_data)
         narrowed = [without_unread_columns(model, user_frame, user_data.roles.target) for model in found_models]
-        self._setup = setup_of(narrowed)
-        self._with_unread_columns = None if narrowed == found_models else setup_of(found_models)
+        self._setup = _Setup.of(names, narrowed, tables)
+        self._with_unread_columns = None if narrowed == found_models else _Setup.of(names, found_models, tables)
         self.study = self._setup.study
         self.study.check()
-        self._labels = Labels(table.info.names, user_data.index)
+        self._labels = Labels(user_data.table.info.names, user_data.index)
         for workspace in self._setup.workspaces:
             # The check runs now, since the user may go on to change the frame or the model. `run` repeats a refusal.
             with suppress(ExplainError):
                 workspace.binding  # noqa: B018
+                workspace.reference  # noqa: B018
 
     def run(self, method: Method[R], progress: Callable[..., object] | None = None) -> R:
         """Compute a method, such as `Shap(rows=[0])`, and return its result.
@@ -140,6 +151,17 @@ class Explainer:
                     method.check(self._with_unread_columns.study)
                     return self._run(method, self._with_unread_columns, progress)
             raise
+
+    def save_table(
+        self, method: Method[Result], path: str | os.PathLike[str], progress: Callable[..., object] | None = None
+    ) -> None:
+        """`run` a method, and write its table to a `.csv` or `.parquet` file.
+
+        The result's cases are never made into Python objects all at once, so there may be millions.
+        """
+        table_format_of(Path(path))  # refuses any other kind of file before the work starts
+        with keeping_arrays():
+            self.run(method, progress).save_table(path)
 
     def _setup_for(self, method: Method[R]) -> _Setup:
         """A column that no model reads is a feature only if the method names it as one."""
@@ -162,6 +184,10 @@ class Explainer:
             if progress:
                 return WatchedRun(setup.run_part, pool, self.n_workers, progress).run(method, setup.study)
             return run_stages(method.compute(setup.study), run_stage)
+
+
+def _user_frame(data: UserData) -> UserFrame | None:
+    return None if data.frame is None else UserFrame.of(data.frame, data.has_own_nulls)
 
 
 def _by_name(models: Any) -> list[tuple[str | None, Any]]:

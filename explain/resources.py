@@ -8,7 +8,7 @@ from pydantic import Field
 
 from explain.core.reproduction import KnownRows
 from explain.core.roles import Roles
-from explain.core.study import DATASET
+from explain.core.study import DATASET, REFERENCE
 from explain.methods import AnyMethod
 from explain.models.hints import ModelHints
 from explain.models.info import ModelInfo
@@ -20,7 +20,7 @@ MAX_MODELS = 20
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 
 # For each table that a study may have, the field of `JobInputs` that holds its id.
-TABLE_ID_FIELDS = {DATASET: "dataset_id"}
+TABLE_ID_FIELDS = {DATASET: "dataset_id", REFERENCE: "reference_dataset_id"}
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -71,6 +71,8 @@ class JobInputs(Value):
     model_ids: list[Id] = Field([], max_length=MAX_MODELS)
     """The models to explain. Several are compared on the same rows, shuffles and grids."""
     dataset_id: Id
+    reference_dataset_id: Id | None = None
+    """A second table, such as the training rows. `shap` and `reasons` then compare cases with its rows."""
 
     @property
     def table_ids(self) -> dict[str, str]:

@@ -67,3 +67,14 @@ def position(point: float | str) -> float:
         return pd.Period(point).start_time.timestamp()
     first_day, _, _ = point.partition("/")  # A week is written as its first and its last day.
     return pd.Timestamp(first_day).timestamp()
+
+
+def is_time(text: str) -> bool:
+    """Whether it is a date, a period or a duration as results write them, and so has a `position`."""
+    if not _AS_WRITTEN_HERE.fullmatch(text) and not re.match(r"\d{4}(-\d\d|Q[1-4]$)", text):
+        return False
+    try:
+        position(text)
+    except ValueError:
+        return False
+    return True

@@ -14,12 +14,14 @@ from llvmlite.binding import get_host_cpu_features
 from explain import processors
 from explain.compiled import KERNELS
 from explain.engines import selection
+from explain.methods.counterfactual import warm as counterfactual
 from explain.whitebox import tree
 
 
 def warm_up() -> None:
     selection.warm_up()
     tree.warm_up()
+    counterfactual.warm_up()
 
 
 def compile_for_common_processors() -> None:

@@ -86,6 +86,26 @@ def cell(value: Cell) -> str:
     return str(value).removesuffix(".0")
 
 
+def typed(value: Cell, figures: int = 15) -> str:
+    """A case's value as a person would type it: `1,200`, `0.35`, `1985`, `missing`. A whole part is never rounded."""
+    if value is None:
+        return "missing"
+    if isinstance(value, bool | str):
+        return cell(value)
+    comma = "" if 1500 < value < 2200 and value % 1 == 0 else ","
+    is_whole_part = min(10.0**figures, 1e14) <= abs(value) < 1e15
+    if isinstance(value, int) or is_whole_part:
+        return f"{round(value):{comma}}".replace("-", "−")
+    return f"{value:{comma}.{figures}g}".replace("-", "−")
+
+
+def case_name(position: int, id: Cell, is_record: bool) -> str:
+    """Such as `case A17`, `record 0`, or `the row at position 3`, which cannot be taken for a label of the index."""
+    if id is not None:
+        return f"case {cell(id)}"
+    return f"record {position}" if is_record else f"the row at position {position}"
+
+
 def point(value: Cell, figures: int = 3) -> str:
     """One value of a feature, rounded as for an axis."""
     return points([value], figures)[0]

@@ -20,6 +20,17 @@ MODEL_IDS = ["demo-forest", "demo-linear"]
 DATASET_ID = "demo-flats"
 TARGET = "rent"
 GREETING_METHOD = "permutation_importance"
+EXAMPLE_FLAT = {
+    "district": "Harbour",
+    "area": 54,
+    "rooms": 2,
+    "floor": 7,
+    "elevator": True,
+    "year_built": 1974,
+    "km_to_centre": 2.1,
+    "energy_use": 130,
+    "listing_photos": 8,
+}
 
 
 def store_demo(catalog: Catalog, files: Files, uploads: Uploads) -> None:
@@ -51,6 +62,12 @@ def example_requests() -> dict[str, dict[str, Any]]:
             analysis = schema_extra["examples"][0]
             requests[analysis["method"]] = {**inputs, "analysis": analysis}
     return requests
+
+
+def example_live_requests() -> dict[str, dict[str, Any]]:
+    """The JSON of a live request for one flat."""
+    analysis = {"method": "reasons", "records": [EXAMPLE_FLAT]}
+    return {"reasons": {"model_ids": MODEL_IDS[:1], "dataset_id": DATASET_ID, "target": TARGET, "analysis": analysis}}
 
 
 def curl_line(url: str, key_command: str | None) -> str:

@@ -8,8 +8,11 @@ from service.demo import store_demo
 from service.errors import cluster_extra
 from service.execution.pool import Pool
 from service.execution.runtimes import Runtimes
+from service.execution.supervisor import Supervisor
 from service.jobs.manager import JobManager
 from service.jobs.renderer import Renderer
+from service.live.requests import LiveRequests
+from service.live.workers import LiveWorkers
 from service.metrics import Metrics
 from service.periodic import CLEAN_UP_SECONDS, PeriodicCalls
 from service.settings import Settings
@@ -50,6 +53,9 @@ class Service:
         self.renderer = Renderer(settings, self.queue, self.results, self.files, self._pool)
         workers = self._cluster or self._pool
         self.jobs = JobManager(settings, self.queue, self.catalog, self.results, workers, self.metrics.job_ended)
+        supervisors = [Supervisor(self.files, runtimes, settings.worker_memory) for _ in range(settings.live_workers)]
+        self._live_workers = LiveWorkers(supervisors, settings.live_timeout)
+        self.live = LiveRequests(settings, self.catalog, self._live_workers)
 
         self._is_demo_missing = settings.demo
         self._periodic = PeriodicCalls()
@@ -62,6 +68,7 @@ class Service:
             service = cls(settings, owner)
             stack.callback(service._database.close)
             stack.enter_context(service._pool)  # first, since children are the slowest to start
+            stack.callback(service._live_workers.close)
             if service._cluster:
                 stack.enter_context(service._cluster)
             stack.callback(service._periodic.close)

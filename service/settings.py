@@ -98,6 +98,10 @@ class Settings(BaseSettings):
     max_running_jobs: PositiveInt = 16
     max_queued_jobs: PositiveInt = 1000
 
+    live_workers: PositiveInt = 2
+    live_timeout: PositiveFloat = 5
+    live_warm_up_timeout: PositiveFloat = 300
+
     max_upload_mb: PositiveInt = 2048
     max_rows: PositiveInt = Limits().rows
     max_columns: PositiveInt = Limits().columns

@@ -19,7 +19,12 @@ Models = StoredModel | str | Sequence[StoredModel | str] | None
 
 
 def job_body(
-    method: Method[Result], models: Models, dataset: Dataset | str, roles: Roles, verify: bool
+    method: Method[Result],
+    models: Models,
+    dataset: Dataset | str,
+    reference: Dataset | str | None,
+    roles: Roles,
+    verify: bool,
 ) -> dict[str, object]:
     """The JSON of a new job. Defaults are left to the server, which may be of another release."""
     if not isinstance(method, Method):
@@ -31,6 +36,7 @@ def job_body(
     return {
         "model_ids": [id_of(model) for model in model_list],
         "dataset_id": id_of(dataset),
+        **({} if reference is None else {"reference_dataset_id": id_of(reference)}),
         **roles.model_dump(mode="json", exclude_defaults=True),
         "analysis": {**method.model_dump(mode="json", exclude_unset=True), "method": method.method},
         "expected": {id: rows.model_dump() for id, rows in expected.items()},

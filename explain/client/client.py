@@ -167,9 +167,34 @@ class Client:
         stored._local_index = data.index if isinstance(data, pd.DataFrame) else None
         return stored
 
-    def run(self, method: Method[R], models: Models, dataset: Dataset | str, *, verify: bool = True, **roles: Any) -> R:
+    def explain(
+        self,
+        method: Method[R],
+        models: Models,
+        dataset: Dataset | str,
+        *,
+        reference: Dataset | str | None = None,
+        **roles: Any,
+    ) -> R:
+        """The result for the method's `records`, at once and with nothing stored. The arguments are as for `submit`.
+
+        It takes `Reasons`, `Shap`, `PartialDependence` or `Counterfactual`, with up to 100 records.
+        """
+        body = job_body(method, models, dataset, reference, named_roles(roles), verify=False)
+        return cast(R, parse(method.result_type(), self._send("POST", "v1/explain", json=body).content))
+
+    def run(
+        self,
+        method: Method[R],
+        models: Models,
+        dataset: Dataset | str,
+        *,
+        reference: Dataset | str | None = None,
+        verify: bool = True,
+        **roles: Any,
+    ) -> R:
         """`submit` a job, and `wait` for its result. Interrupting this cancels the job."""
-        job = self.submit(method, models, dataset, verify=verify, **roles)
+        job = self.submit(method, models, dataset, reference=reference, verify=verify, **roles)
         try:
             return self.wait(job)
         except KeyboardInterrupt:
@@ -177,14 +202,22 @@ class Client:
             raise
 
     def submit(
-        self, method: Method[R], models: Models, dataset: Dataset | str, *, verify: bool = True, **roles: Any
+        self,
+        method: Method[R],
+        models: Models,
+        dataset: Dataset | str,
+        *,
+        reference: Dataset | str | None = None,
+        verify: bool = True,
+        **roles: Any,
     ) -> Job[R]:
         """Queue a job on uploads, or their ids. Other keywords give columns their roles, as for `Explainer`.
 
+        `reference` is a second table, with whose rows `Shap` and `Reasons` compare cases.
         Where the uploads were a live model and a DataFrame, the job fails unless the server reproduces that model's
         predictions for a few rows. `verify=False` leaves this out.
         """
-        body = job_body(method, models, dataset, named_roles(roles), verify)
+        body = job_body(method, models, dataset, reference, named_roles(roles), verify)
         return parse(Job, self._send("POST", COLLECTIONS[Job], json=body).content)
 
     def wait(self, job: Job[R] | str, timeout: float = inf) -> R:

@@ -5,12 +5,15 @@ puts `LazyRows` in those fields. A view must therefore treat them as sequences, 
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Annotated, Any, TypeVar, get_args, overload
+from itertools import accumulate, groupby
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, overload
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import GetCoreSchemaHandler, GetPydanticSchema
 from pydantic_core import CoreSchema, core_schema
 
@@ -54,7 +57,11 @@ class LazyRows(Sequence[Any]):
         chosen = range(len(self))[index]
         if isinstance(chosen, int):
             return self.block(chosen // self.block_size)[chosen % self.block_size]
-        return [self.block(position // self.block_size)[position % self.block_size] for position in chosen]
+        entries = []
+        for number, positions in groupby(chosen, key=lambda position: position // self.block_size):
+            block = self.block(number)
+            entries += [block[position % self.block_size] for position in positions]
+        return entries
 
 
 class _ArrayRows(LazyRows):
@@ -65,6 +72,43 @@ class _ArrayRows(LazyRows):
     def block(self, index: int) -> list[Any]:
         rows = self._rows[index * self.block_size : (index + 1) * self.block_size]
         return rows if isinstance(rows, list) else rows.tolist()
+
+
+class Piece(NamedTuple):
+    """Some consecutive cases, such as one part's."""
+
+    n_cases: int
+    entries: Callable[[slice], list[Any]]
+    """Makes the entries of some of them."""
+
+    @classmethod
+    def of(cls, rows: NDArray[Any]) -> "Piece":
+        return cls(len(rows), lambda cases: rows[cases].tolist())
+
+
+class _JoinedRows(LazyRows):
+    def __init__(self, pieces: Sequence[Piece], cells_per_case: int) -> None:
+        self._pieces = pieces
+        self._edges = [0, *accumulate(piece.n_cases for piece in pieces)]
+        super().__init__(self._edges[-1], max(BLOCK_CELLS // max(cells_per_case, 1), 1))
+
+    def block(self, index: int) -> list[Any]:
+        start = index * self.block_size
+        stop = min(start + self.block_size, len(self))
+        entries: list[Any] = []
+        while start + len(entries) < stop:
+            first = start + len(entries)
+            number = bisect_right(self._edges, first) - 1
+            edge = self._edges[number]
+            entries += self._pieces[number].entries(slice(first - edge, stop - edge))
+        return entries
+
+
+def joined_by_case(pieces: Sequence[Piece], cells_per_case: int = 1) -> Sequence[Any]:
+    """The value for a `ByCase` field, from pieces that are not copied into one. Their numbers must be finite."""
+    if _keeps_arrays.get() and any(piece.n_cases for piece in pieces):
+        return _JoinedRows(pieces, cells_per_case)
+    return [entry for piece in pieces for entry in piece.entries(slice(None))]
 
 
 def by_case(rows: Floats | list[Any]) -> Sequence[Any]:
@@ -99,5 +143,5 @@ def _list_or_lazy_rows(sequence_type: Any, handler: GetCoreSchemaHandler) -> Cor
     return core_schema.json_or_python_schema(json_schema=as_list, python_schema=either)
 
 
-# In JSON it is a list. An entry is a cell, or a list of cells.
+# In JSON it is a list. An entry is a cell, a list of cells, or a `Value`, which `LazyRows` give as a dict.
 ByCase = Annotated[Sequence[Row], GetPydanticSchema(_list_or_lazy_rows)]

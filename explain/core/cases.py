@@ -1,6 +1,8 @@
-"""Single cases that a request names: rows of the table, or new records sent with it."""
+"""Single cases that a request names: rows of the table, by position or by id, or new records sent with it."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
@@ -11,20 +13,22 @@ from pydantic import BeforeValidator, Field
 
 from explain.core.offsets import record_offsets
 from explain.core.references import ArePositions, ColumnKey, KeysAreColumns, Position
+from explain.core.row_ids import id_key
 from explain.core.study import Study
-from explain.core.workspace import Workspace
-from explain.engines.offset import OFFSET
 from explain.errors import InvalidRequest, listed
 from explain.stats.grids import cells
 from explain.tables.frames import as_pandas
 from explain.times import duration_text
-from explain.values import Cell, Floats
+from explain.values import Cell, Ints
+from explain.wording import joined
 
 MAX_CASES = 10_000
 
 
 def _as_cell(value: Any) -> Any:
     """Turn a NumPy or pandas scalar into the value that JSON would hold."""
+    if type(value) in (str, int, float, bool) and value == value:
+        return value
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, date | np.datetime64):
@@ -47,45 +51,71 @@ GivenCell = Annotated[Cell, BeforeValidator(_as_cell)]
 Record = Annotated[dict[ColumnKey, GivenCell], KeysAreColumns]
 Records = Annotated[list[Record], Field(min_length=1, max_length=MAX_CASES), BeforeValidator(_as_records)]
 Rows = Annotated[list[Position], Field(max_length=MAX_CASES), ArePositions]
+Ids = Annotated[list[GivenCell], Field(min_length=1, max_length=MAX_CASES), BeforeValidator(as_pandas)]
 
 
-def check_cases(study: Study, rows: Sequence[int] | None, records: Sequence[Record] | None, rows_field: str) -> None:
-    """Refuse rows that the dataset lacks, and records that lack a feature. `rows_field` is the option's name."""
-    if rows is not None and records is not None:
-        raise InvalidRequest(f"Give {rows_field} or records, not both.", "analysis.records")
+@dataclass(frozen=True)
+class Cases:
+    """Rows of the dataset, or records."""
+
+    positions: Ints
+    """In the dataset, or among the request's records."""
+    records: Sequence[Record] | None = None
+
+    @classmethod
+    def of_records(cls, records: Sequence[Record]) -> "Cases":
+        return cls(np.arange(len(records)), records)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, block: slice) -> "Cases":
+        return Cases(self.positions[block], None if self.records is None else self.records[block])
+
+    @property
+    def rows(self) -> Ints:
+        """Their rows in the dataset. Records have none."""
+        return self.positions if self.records is None else self.positions[:0]
+
+
+def check_cases(
+    study: Study, rows: Sequence[int] | None, ids: Sequence[Cell] | None, records: object, rows_field: str
+) -> None:
+    """Refuse two ways of naming cases at once, and rows that the dataset lacks. `rows_field` is the option's name."""
+    given = [name for name, cases in [(rows_field, rows), ("ids", ids), ("records", records)] if cases is not None]
+    if len(given) > 1:
+        raise InvalidRequest(f"Give {joined(given[:2], conjunction='or')}, not both.", f"analysis.{given[1]}")
     beyond = [row for row in rows or () if row >= study.dataset.n_rows]
     if beyond:
         message = f"The dataset has rows 0 to {study.dataset.n_rows - 1}, but {rows_field} names {listed(beyond)}."
         raise InvalidRequest(f"{message} Give positions, not labels of an index.", f"analysis.{rows_field}")
-    features = study.features if records else []
-    for number, record in enumerate(records or ()):
-        absent = [feature for feature in features if feature not in record]
-        if absent:
-            message = f"Record {number} lacks {listed(absent)}. Give every feature, with null for a missing value."
-            raise InvalidRequest(message, "analysis.records")
-    if records:
-        record_offsets(records, study.roles.offset, study.dataset)  # raises if one lacks its offset
+    if ids:
+        _check_ids(study, ids)
 
 
-def case_values(
-    workspace: Workspace, feature: str, rows: Sequence[int], records: Sequence[Record] | None
-) -> list[Cell]:
-    """Each case's own value of a feature."""
-    if records:
-        return cells(workspace.binding.convert(feature, [record[feature] for record in records]).array)
-    return cells(workspace.binding.column(feature).array.take(np.array(rows, dtype=np.int64)))
+def _check_ids(study: Study, ids: Sequence[Cell]) -> None:
+    if study.roles.id_column is None:
+        raise InvalidRequest("ids needs id_column: the column that names the dataset's rows.", "id_column")
+    repeated = [key for key, count in Counter(map(id_key, ids)).items() if count > 1]
+    if repeated:
+        raise InvalidRequest(f"ids repeats {listed(repeated)}. Name each case once.", "analysis.ids")
 
 
-def encode_cases(workspace: Workspace, rows: Sequence[int], records: Sequence[Record] | None) -> Floats:
-    """The records if there are any, and else the rows, as the matrix that the engine takes."""
-    bound = workspace.bound
+def check_records(study: Study, records: Sequence[Record] | None) -> None:
+    """Refuse all of the records if one lacks a feature or its offset."""
     if not records:
-        return bound.rows(np.array(rows, dtype=np.int64))
-    if workspace.binding.index is not None:
-        message = "The model reads the frame's index, and a record has no label. Add the cases to the frame as rows."
+        return
+    features = study.features
+    for number, record in enumerate(records):
+        try:
+            require_features(record, features)
+            record_offsets([record], study.roles.offset, study.dataset)
+        except InvalidRequest as error:
+            raise InvalidRequest(f"Record {number}: {error}", "analysis.records") from None
+
+
+def require_features(record: Record, features: Sequence[str]) -> None:
+    absent = [feature for feature in features if feature not in record]
+    if absent:
+        message = f"It lacks {listed(absent)}. Give every feature, with null for a missing value."
         raise InvalidRequest(message, "analysis.records")
-    values = {feature: [record[feature] for record in records] for feature in workspace.binding.features}
-    cases = bound.cases(values, like_row=0)
-    if OFFSET in bound.fixed:
-        cases[:, bound.fixed_column(OFFSET)] = record_offsets(records, workspace.roles.offset, workspace.dataset.info)
-    return cases

@@ -26,6 +26,7 @@ from explain.core.parts import Part
 from explain.core.plan import ModelPlan
 from explain.core.positive_class import choose_positive_class, class_lists, known_class
 from explain.core.provenance import Provenance
+from explain.core.reference import check_reference
 from explain.core.references import ColumnName, Labels
 from explain.core.result import Result
 from explain.core.sampling import Sample
@@ -73,6 +74,10 @@ class Method(Value, Generic[Result_co]):
     """Whether it gives rows values from anywhere in a column, which misleads where features are correlated."""
     has_several_long_stages: ClassVar[bool] = False
     """Whether the time that one stage takes says little of the whole."""
+    uses_reference: ClassVar[bool] = False
+    """Whether it reads the reference table, if there is one."""
+    prepared_from: ClassVar[tuple[str, ...] | None] = None
+    """If it can answer for `records` at once, without a job: the options on which all that it keeps depends."""
 
     @abstractmethod
     def stages(self, study: Study) -> Stages[Result_co]:
@@ -101,6 +106,8 @@ class Method(Value, Generic[Result_co]):
         if self.needs_model and not study.models:
             raise InvalidRequest(f"{self.method} needs at least one model.", "model_ids")
         study.check()
+        if self.uses_reference:
+            check_reference(study)
         study.check_class_order()
         self.check_positive_class(study)
         if study.roles.target is not None:
@@ -164,6 +171,10 @@ class Method(Value, Generic[Result_co]):
         parts = [Part(index, partial(plan, index, name)) for index, name in enumerate(study.names)]
         return run_parts(parts)
 
+    def _sample(self, workspace: Workspace) -> Sample:
+        """The rows to use."""
+        return workspace.sample(self.n_rows, self.seed, labelled=self.needs_target)
+
     def _plan_model(
         self,
         prepare: Callable[[Workspace, Sample], Details],
@@ -172,7 +183,7 @@ class Method(Value, Generic[Result_co]):
         name: str,
         workspace: Workspace,
     ) -> ModelPlan[Details]:
-        sample = workspace.sample(self.n_rows, self.seed, labelled=self.needs_target)
+        sample = self._sample(workspace)
         has_offset = workspace.roles.offset is not None  # Only an engine adds it.
         bound = workspace.bound if self.needs_engine or has_offset else None
         return ModelPlan(
@@ -191,7 +202,7 @@ class Method(Value, Generic[Result_co]):
 
     def provenance(self, study: Study, **resolved: object) -> Provenance:
         """For the result. `resolved` holds the values that the method chose for options that were left to it."""
-        return Provenance.of(study, self.model_dump(mode="json") | resolved)
+        return Provenance.of(study, self.model_dump(mode="json") | resolved, self.uses_reference)
 
     @classmethod
     def result_type(cls) -> type[Result]:

@@ -84,8 +84,7 @@ def record_offsets(records: Sequence[Mapping[str, Cell]], name: str | None, tabl
     is_invalid = ~(np.abs(offsets) <= LARGEST)
     if is_invalid.any():
         raise InvalidRequest(
-            f"Record {is_invalid.argmax()} needs its offset: a finite number under {name!r}. "
-            "For a rate per unit of exposure, that is 0.",
+            f"It needs its offset: a finite number under {name!r}. For a rate per unit of exposure, that is 0.",
             "analysis.records",
         )
     return offsets

@@ -44,6 +44,8 @@ def _provenance_lines(provenance: Provenance, model_names: Sequence[str]) -> dic
         label = capitalized(role.replace("_", " "))
         lines[label] = value if isinstance(value, str) else _json(value)
     lines["Dataset"] = f"hash {provenance.dataset_hash}"
+    if provenance.reference_hash:
+        lines["Reference table"] = f"hash {provenance.reference_hash}"
     for name, model in zip(model_names, provenance.models, strict=False):
         facts = [model.estimator, f"hash {model.hash}", _versions(model.versions)]
         lines[f"Model {name}"] = "; ".join(filter(None, facts))

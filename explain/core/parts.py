@@ -44,7 +44,7 @@ class Part(Generic[Answer_co]):
         return self.model, getattr(function, "__qualname__", None), self.kind
 
 
-def divide(n_rows: int, nanoseconds_per_row: float, min_rows: int = 256) -> list[slice]:
+def divide(n_rows: int, nanoseconds_per_row: float, min_rows: int = 256, max_rows: int = MAX_PART_ROWS) -> list[slice]:
     """Even blocks of rows, one for each part.
 
     The count rests on an estimate of the work, never on a timing or the number of workers, so that a request always
@@ -54,7 +54,7 @@ def divide(n_rows: int, nanoseconds_per_row: float, min_rows: int = 256) -> list
     for_two_cores = min(seconds / SHORTEST_PART_SECONDS, 2)
     wanted = max(seconds / USUAL_PART_SECONDS, for_two_cores)
     wanted = min(wanted, n_rows / min_rows, MAX_PARTS)
-    for_memory = n_rows / MAX_PART_ROWS * 2  # doubled, since the count is rounded down
+    for_memory = n_rows / min(max_rows, MAX_PART_ROWS) * 2  # doubled, since the count is rounded down
     count = _power_of_two_below(max(wanted, for_memory, 1))
     edges = [n_rows * index // count for index in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]

@@ -42,8 +42,11 @@ class ModelPlan(Generic[Details_co]):
         """A note that names this model."""
         return Note(code=code, message=f"{self.name}: {message}")
 
+    def named(self, notes: Iterable[Note]) -> list[Note]:
+        return [self.note(note.code, note.message) for note in notes]
+
 
 def common_notes(sample: Sample, plans: Sequence[ModelPlan[object]]) -> list[Note]:
     """The notes with which every result begins: on the rows that were used, and then on each model."""
-    on_models = [plan.note(note.code, note.message) for plan in plans for note in plan.notes]
+    on_models = [note for plan in plans for note in plan.named(plan.notes)]
     return [*sample.notes, *on_models]

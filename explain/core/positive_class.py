@@ -4,6 +4,7 @@ It is settled once, before a method's first stage, and from the whole table. So 
 every method, whatever rows they sample.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -64,11 +65,11 @@ def _frequencies(study: Study, pair: list[str]) -> Stages[Floats]:
     The target comes first, since a model that was fitted with class weights may find the rare class the commoner.
     """
     if study.roles.target is not None:
-        observed = yield from run_part(Part(None, partial(_observed_weights, study.roles.target, pair)))
+        observed = yield from run_part(Part(None, partial(_kept, _observed_weights, pair)))
         if observed.all() and observed[0] != observed[1]:
             return observed
     parts = [
-        Part(index, partial(_predicted_shares, pair))
+        Part(index, partial(_kept, _predicted_shares, pair))
         for index, model in enumerate(study.models)
         if min(positions(pair, model.outputs)) >= 0
     ]
@@ -76,9 +77,15 @@ def _frequencies(study: Study, pair: list[str]) -> Stages[Floats]:
     return sum(by_model, np.zeros(2))
 
 
-def _observed_weights(target: str, pair: list[str], workspace: Workspace) -> Floats:
+def _kept(count: Callable[[list[str], Workspace], Floats], pair: list[str], workspace: Workspace) -> Floats:
+    """Counting takes longer than all the rest of a request for one case."""
+    return workspace.keep(count.__name__, partial(count, pair, workspace), key=tuple(pair))
+
+
+def _observed_weights(pair: list[str], workspace: Workspace) -> Floats:
     """The weight of each class's rows. Other labels are passed over, since the method may not need the target."""
-    codes, labels = workspace.dataset.column(target).factorize()
+    assert workspace.roles.target is not None
+    codes, labels = workspace.dataset.column(workspace.roles.target).factorize()
     # A missing value's code is -1, which takes the last item.
     class_of_row = np.array([*positions([str(label) for label in labels], pair), -1])[codes]
     return np.array([workspace.weights[class_of_row == position].sum() for position in range(2)])

@@ -33,6 +33,8 @@ class Roles(Value):
     """A column of row weights. A row of weight 2 counts as two rows."""
     offset: Annotated[str | None, NamesColumn] = None
     """A column that is added to the model on its link scale, as in training: log(exposure), say. `zero` adds 0."""
+    id_column: Annotated[str | None, NamesColumn] = None
+    """A column that names the rows. Requests may then give `ids`, and results have each case's id."""
     class_order: Annotated[list[Label], Field(min_length=2)] | None = None
     """The classes of an ordinal target, lowest first."""
     positive_class: Label | None = None

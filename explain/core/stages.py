@@ -7,7 +7,9 @@ A method's `stages` is a generator, so it need not know where its parts run. It 
 and whoever calls `run_stages` runs those parts, and sends their answers back.
 """
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+import gc
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar, cast
 
@@ -26,9 +28,23 @@ def run_stages(stages: Stages[T], run_stage: Callable[[Sequence[Part[object]]], 
     try:
         parts = next(stages)
         while True:
-            parts = stages.send(run_stage(parts))
+            answers = run_stage(parts)
+            with _without_garbage_collection():
+                parts = stages.send(answers)
     except StopIteration as end:
         return cast(T, end.value)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A result may have millions of lists. Python would search them for garbage again and again as they are made."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def run_parts(parts: Sequence[Part[T]]) -> Stages[list[T]]:

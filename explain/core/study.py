@@ -17,6 +17,8 @@ from explain.wording import unused_name
 
 DATASET = "dataset"
 """The name of the table whose rows are explained. Every study has it."""
+REFERENCE = "reference"
+"""The name of a second table, which methods that compare cases with other rows take in place of the dataset."""
 
 
 def matched_roles(roles: Roles, names: Sequence[str]) -> Roles:
@@ -84,7 +86,7 @@ class Study(Value):
             if role != "offset":  # It may be a word in place of a column.
                 self.require_columns([column], role)
         if self.roles.weights is not None:
-            self._check_weights(self.roles.weights)
+            check_weights(self.dataset, self.roles.weights)
         order = self.roles.class_order
         if order is not None and len(set(order)) < len(order):
             raise InvalidRequest(f"class_order repeats a class: {listed(order)}. Name each once.", "class_order")
@@ -93,6 +95,12 @@ class Study(Value):
         check_offset_column(self.roles, self.dataset)
         features = self.features  # raises if the dataset lacks one
         check_offset_is_no_feature(self.roles, features)
+        if self.roles.id_column in features:
+            raise InvalidRequest(
+                f"{self.roles.id_column!r} is a feature of the model, and an id is never varied. "
+                "Give a copy of the column as id_column, or fit the model without it.",
+                "id_column",
+            )
 
     def check_target_is_no_feature(self) -> None:
         """Refuse a target that a model takes as an input: its error would say nothing of how well it predicts."""
@@ -118,12 +126,11 @@ class Study(Value):
                     "class_order",
                 )
 
-    def _check_weights(self, name: str) -> None:
-        column = self.dataset.column(name)
-        if not column.holds_numbers:
-            raise InvalidRequest(f"Weights must be numbers, but {name!r} holds {column.type}.", "weights")
-        if column.n_missing:
-            raise InvalidRequest(
-                f"The weights in {name!r} are missing in {column.n_missing:,} rows. Use 0 to leave a row out.",
-                "weights",
-            )
+
+def check_weights(table: TableInfo, name: str) -> None:
+    column = table.column(name)
+    if not column.holds_numbers:
+        raise InvalidRequest(f"Weights must be numbers, but {name!r} holds {column.type}.", "weights")
+    if column.n_missing:
+        message = f"The weights in {name!r} are missing in {column.n_missing:,} rows. Use 0 to leave a row out."
+        raise InvalidRequest(message, "weights")

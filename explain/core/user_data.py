@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explain.core.roles import COLUMN_ROLES, Roles
+from explain.core.row_ids import INDEX_AS_ID
 from explain.core.study import matched_roles
 from explain.errors import InvalidRequest
 from explain.tables.frames import as_frame, as_pandas, column_name, in_memory
@@ -46,6 +47,8 @@ class UserData:
                 if isinstance(original, pd.DataFrame) and isinstance(given_roles[role], pd.Series | pd.DataFrame):
                     _require_same_rows(values.index, frame.index, role)
                 named[role] = _add_column(columns, values, role)
+        if named.get("id_column") == INDEX_AS_ID and INDEX_AS_ID not in columns:
+            columns[INDEX_AS_ID] = _labels_of(frame.index)
         table = Table.from_frame(columns)
         return cls(table, matched_roles(Roles(**named), table.info.names), frame, original)
 
@@ -71,6 +74,11 @@ class UserData:
             names = [name for name in self.table.info.names if name not in reserved]
             return pd.DataFrame({name: self.table.column(name) for name in names}, copy=False)
         return self.frame.loc[:, [column_name(label) not in reserved for label in self.frame.columns]]
+
+
+def _labels_of(index: pd.Index) -> pd.Index:
+    """One value for each row. The label `("a", 1)` of a MultiIndex becomes `a_1`, as that of a column does."""
+    return pd.Index(map(column_name, index)) if isinstance(index, pd.MultiIndex) else index
 
 
 def _value_for_each_row(given: Any, n_rows: int, role: str) -> pd.Series:

@@ -1,18 +1,21 @@
 """What a part of a method's work is given: the tables, the roles of their columns, and at most one model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from threading import RLock
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 import numpy as np
 
 from explain.core.binder import Binder
 from explain.core.exposure import N_COMPARED_ROWS, check_offset_scale
 from explain.core.offsets import check_takes_offset, read_offsets
+from explain.core.reference import about_reference, reference_roles
 from explain.core.roles import Roles
+from explain.core.row_ids import RowIds
 from explain.core.sampling import Sample, draw_sample, within_float_range
-from explain.core.study import DATASET
+from explain.core.study import DATASET, REFERENCE
 from explain.core.target import check_codes, check_not_scores, could_be_scores, read_truth
 from explain.engines.offset import OFFSET
 from explain.errors import InvalidRequest, Mismatch
@@ -28,20 +31,35 @@ if TYPE_CHECKING:
     from explain.models.binding.bind import Binding
     from explain.models.model import Model
 
+T = TypeVar("T")
+
+# Of each kind of thing that `keep` holds. Some take hundreds of megabytes.
+N_KEPT = 3
+
 
 class Workspace:
     """Each property is computed on first use and kept, so parts that share a workspace share that work.
 
     `binder` joins the model to the dataset, and may serve several workspaces. Work on the tables alone has none.
+    `reference_binder` does the same for a reference table; by default one is made here.
     """
 
-    def __init__(self, tables: Mapping[str, Table], roles: Roles, binder: Binder | None = None) -> None:
+    def __init__(
+        self,
+        tables: Mapping[str, Table],
+        roles: Roles,
+        binder: Binder | None = None,
+        reference_binder: Binder | None = None,
+    ) -> None:
         self.tables = tables
         self.dataset = tables[DATASET]
         self.roles = roles
         self.prepared: dict[str, object] = {}
         """By method, any copy of the dataset that it keeps for its later parts."""
         self._binder = binder
+        self._reference_binder = reference_binder
+        self._kept: dict[str, dict[Hashable, object]] = {}
+        self._lock = RLock()
 
     @property
     def model(self) -> "Model":
@@ -55,9 +73,14 @@ class Workspace:
         return self._require_binder().binding(self.roles.reserved, self.weights > 0)
 
     @cached_property
+    def without_offset(self) -> "BoundModel":
+        """The model with its fastest engine, ready for the dataset's rows."""
+        return self._require_binder().bound_model(self.roles.reserved, self.weights > 0)
+
+    @cached_property
     def bound(self) -> "BoundModel":
-        """The model with its fastest engine, ready for the dataset's rows. Its predictions include any offset."""
-        bound = self._require_binder().bound_model(self.roles.reserved, self.weights > 0)
+        """The same, with any offset in its predictions."""
+        bound = self.without_offset
         if self.roles.offset is None:
             return bound
         bound = bound.with_offsets(read_offsets(self.dataset, self.roles.offset))
@@ -73,6 +96,23 @@ class Workspace:
         workspace = copy(self)
         workspace.bound = bound
         return workspace
+
+    @cached_property
+    def reference(self) -> "Workspace | None":
+        """The model on the reference table, if there is one. It has been checked there too."""
+        table = self.tables.get(REFERENCE)
+        if table is None:
+            return None
+        binder = self._reference_binder or Binder(self.model, table)
+        workspace = Workspace({DATASET: table}, reference_roles(self.roles, table.info), binder)
+        with about_reference():
+            workspace.binding  # noqa: B018
+        return workspace
+
+    @cached_property
+    def row_ids(self) -> RowIds:
+        assert self.roles.id_column is not None, "A request with ids is checked for their column."
+        return RowIds(self.dataset, self.roles.id_column)
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -121,9 +161,21 @@ class Workspace:
         values = self.binding.column(feature).take(sample.rows)
         return Factorized.of(values, self.binding.kind(feature), sample.weights)
 
+    def keep(self, kind: str, make: Callable[[], T], key: Hashable = None) -> T:
+        """What `make` returns, kept for later parts and requests. `key` holds the options on which it depends."""
+        with self._lock:
+            kept = self._kept.setdefault(kind, {})
+            if key not in kept:
+                if len(kept) >= N_KEPT:
+                    del kept[next(iter(kept))]
+                kept[key] = make()
+            kept[key] = kept.pop(key)  # The most recently used comes last.
+            return cast(T, kept[key])
+
     def release_copies(self) -> None:
-        """Free the copies of the dataset that are quick to make again. No part may be running."""
+        """Free the copies of the dataset, and what was kept. No part may be running."""
         self.prepared.clear()
+        self._kept.clear()
         if self._binder is not None:
             self._binder.release_rows()
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from explain.models.links import Link
+from explain.models.trees.forest import Forest
 from explain.values import Floats, Ints
 
 EngineName = Literal["trees", "linear", "neighbors", "kernel", "ensemble", "predict"]
@@ -73,6 +74,8 @@ class Engine(ABC):
     """With a slow model, a variant may take `cost * worst_cost_factor`."""
     is_additive: bool = False
     """Whether what a column adds to the margins is independent of the other columns."""
+    forest: Forest | None = None
+    """Its trees, if a row's margins are those trees' plus what no feature changes."""
 
     def expect_features(self, count: int) -> None:  # noqa: B027
         """Update `cost`, if it depends on how many features the columns come from. Called before any other use."""

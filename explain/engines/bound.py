@@ -12,12 +12,15 @@ from explain.engines.offset import OFFSET, with_offset
 from explain.errors import PredictionFailed
 from explain.models.binding.bind import Binding
 from explain.models.model import Model
+from explain.models.split_pipeline import SplitPipeline
 from explain.values import Cell, Floats, Ints, Note
 
 # The encoded table is cached between parts and jobs if it has at most this many numbers (512 MB).
 MAX_CACHED_CELLS = 1 << 26
 # Encoding makes several copies of its rows, so the cache is filled this many numbers at a time.
 MAX_ENCODED_CELLS = 1 << 21
+# More rows than this are not cached if they are needed only once.
+MAX_KEPT_PASSING_ROWS = 4096
 # How many rows with a missing or infinite value are shown to the model, to see whether it accepts them.
 N_PROBE_ROWS = 8
 
@@ -58,6 +61,8 @@ class BoundModel:
         self.link_engine = engine
         """The engine to use for values before the model's link, such as log-odds. Usually it is `engine`."""
         self.notes: list[Note] = []
+        self.split: SplitPipeline | None = None
+        """Whose leading steps `transform` runs. None if the engine calls the whole model."""
         self.n_columns = len(sources)
         self.fixed: dict[str, Floats] = {}
         """What stays with a row as its features are varied, such as its offset: by name, a value for each row."""
@@ -95,6 +100,10 @@ class BoundModel:
         """The table's rows at these positions, encoded."""
         return self._append_fixed(self._cached_features(rows), rows)
 
+    def passing_rows(self, rows: Ints) -> Floats:
+        """Like `rows`, for one pass over what may be a very large table."""
+        return self.rows(rows) if len(rows) <= MAX_KEPT_PASSING_ROWS else self.encode(self.binding.frame(rows), rows)
+
     def release_rows(self) -> None:
         """Free the encoded rows, for its copies too. No other thread may be using them."""
         self._grid_cache.clear()
@@ -103,12 +112,12 @@ class BoundModel:
 
     def _cached_features(self, rows: Ints) -> Floats:
         if self._cache is None:
-            return self._encode_features(self.binding.frame(rows))
+            return self.encode_features(self.binding.frame(rows))
         new_rows = np.unique(rows[~self._cache.is_filled[rows]])
         block_size = max(1, MAX_ENCODED_CELLS // max(1, self.n_columns))
         for start in range(0, len(new_rows), block_size):
             block = new_rows[start : start + block_size]
-            self._cache.rows[block] = self._encode_features(self.binding.frame(block))
+            self._cache.rows[block] = self.encode_features(self.binding.frame(block))
             self._cache.is_filled[block] = True
         return self._cache.rows.take(rows, axis=0)
 
@@ -144,9 +153,16 @@ class BoundModel:
 
     def encode(self, frame: pd.DataFrame, originals: Ints) -> Floats:
         """A frame of variants of the table's rows at `originals`, as the matrix that the engine takes."""
-        return self._append_fixed(self._encode_features(frame), originals)
+        return self._append_fixed(self.encode_features(frame), originals)
 
-    def _encode_features(self, frame: pd.DataFrame) -> Floats:
+    def encode_transformed(self, inputs: Any) -> Floats | None:
+        """Like `encode_features`, from the output of `transform`. None if the model may refuse the values."""
+        cases = self._encode(inputs)
+        is_doubtful = any(test(cases).any() for test in {np.isnan, np.isinf} - self._accepted)
+        return None if is_doubtful else cases
+
+    def encode_features(self, frame: pd.DataFrame) -> Floats:
+        """The same as `encode`, without the `fixed` values."""
         try:
             cases = self._encode(self._transform(frame))
         except PredictionFailed:

@@ -15,7 +15,7 @@ from sklearn.svm import SVR, LinearSVC, LinearSVR
 
 from explain.engines.base import FLOAT32_TOLERANCE, Engine, Swap
 from explain.engines.capabilities.row_sums import HasRowSums, generic_row_sums
-from explain.engines.capabilities.shapley import HasShapleyValues
+from explain.engines.capabilities.shapley import BackgroundSummary, HasShapleyValues
 from explain.engines.converters import dense, holds_float32
 from explain.models import links
 from explain.models.outputs import model_errors_reported
@@ -77,6 +77,37 @@ class LinearEngine(Engine, HasRowSums, HasShapleyValues):
 
     def shapley_cost(self) -> float:
         return 0.0
+
+    def background_summary(self, players: Sequence[Ints], n_rows: int, max_bytes: int) -> BackgroundSummary:
+        return LinearSummary(self.coefficients, players)
+
+
+class LinearSummary:
+    """A linear model's Shapley values need only the background's mean."""
+
+    def __init__(self, coefficients: Floats, players: Sequence[Ints]) -> None:
+        self._columns = np.concatenate(players)
+        self._first_columns = np.cumsum([0, *map(len, players[:-1])])
+        self._coefficients = coefficients[self._columns]
+        # Measuring from one of the rows makes the distance exactly 0 in a constant column.
+        self._origin: Floats | None = None
+        self._mean_from_origin = np.zeros(len(coefficients))
+        self.row_cost = float(len(coefficients))
+        self.case_cost = 2.0 * coefficients.size
+
+    def add(self, rows: Floats, shares: Floats) -> None:
+        if self._origin is None:
+            self._origin = rows[0].copy()
+        self._mean_from_origin += shares @ (rows - self._origin)
+
+    def finish(self) -> None:
+        """There is nothing more to work out."""
+
+    def shapley_values(self, cases: Floats) -> Floats:
+        assert self._origin is not None
+        distances = (cases - self._origin - self._mean_from_origin)[:, self._columns]
+        values: Floats = np.add.reduceat(distances[..., None] * self._coefficients, self._first_columns, axis=1)
+        return values
 
 
 def build(estimator: Any, inputs: Any) -> LinearEngine | None:

@@ -13,7 +13,7 @@ import numpy as np
 from explain.engines.base import Engine, Swap
 from explain.engines.capabilities.row_sums import HasRowSums, binary_row_sums, generic_row_sums, row_sums
 from explain.engines.capabilities.segments import HasSegments, Segments, SegmentsCost, segments, segments_cost
-from explain.engines.capabilities.shapley import HasShapleyValues
+from explain.engines.capabilities.shapley import BackgroundSummary, HasShapleyValues
 from explain.models.info import ModelInfo
 from explain.models.links import LOGIT
 from explain.models.offsets import OffsetRule, margin_of, offset_link
@@ -40,6 +40,7 @@ class OffsetEngine(Engine, HasRowSums, HasSegments):
         self.worst_cost_factor = inner.worst_cost_factor
         self._has_same_margins = inner.link is self.link
         self.is_additive = inner.is_additive and self._has_same_margins
+        self.forest = inner.forest if self._has_same_margins else None
 
     def margins_cost(self) -> float:
         return self.inner.margins_cost()
@@ -104,6 +105,29 @@ class _ShapleyOffsetEngine(OffsetEngine, HasShapleyValues):
     def shapley_cost(self) -> float:
         assert isinstance(self.inner, HasShapleyValues)
         return self.inner.shapley_cost()
+
+    def background_summary(self, players: Sequence[Ints], n_rows: int, max_bytes: int) -> BackgroundSummary | None:
+        assert isinstance(self.inner, HasShapleyValues)
+        summary = self.inner.background_summary(players, n_rows, max_bytes)
+        return summary and _SummaryOfFeatures(summary)
+
+
+class _SummaryOfFeatures:
+    """Takes rows that end in an offset."""
+
+    def __init__(self, inner: BackgroundSummary) -> None:
+        self._inner = inner
+        self.row_cost = inner.row_cost
+        self.case_cost = inner.case_cost
+
+    def add(self, rows: Floats, shares: Floats) -> None:
+        self._inner.add(_features(rows), shares)
+
+    def finish(self) -> None:
+        self._inner.finish()
+
+    def shapley_values(self, cases: Floats) -> Floats:
+        return self._inner.shapley_values(_features(cases))
 
 
 def with_offset(inner: Engine, model: ModelInfo, rule: OffsetRule) -> OffsetEngine:

@@ -59,6 +59,7 @@ def choose_engine(model: Model, binding: Binding, rows: Ints) -> BoundModel:
             bound = BoundModel(model, binding, binding.n_rows, engine, split.transform, engine.sources(split.sources))
             if trial.is_passed_by(bound):
                 bound.notes = notes
+                bound.split = split
                 bound.link_engine = _link_engine(bound, split.log_odds, rows)
                 return bound
             message = f"The {engine.name} engine's shortcut did not reproduce the model, so a slower way was used."

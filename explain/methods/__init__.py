@@ -18,6 +18,8 @@ from explain.methods.partial_dependence_2d.method import PartialDependence2D as 
 from explain.methods.ale.method import Ale as Ale
 from explain.methods.interactions.method import Interactions as Interactions
 from explain.methods.shap.method import Shap as Shap
+from explain.methods.reasons.method import Reasons as Reasons
+from explain.methods.counterfactual.method import Counterfactual as Counterfactual
 from explain.methods.surrogates.tree import SurrogateTree as SurrogateTree
 from explain.methods.surrogates.linear import SurrogateLinear as SurrogateLinear
 from explain.methods.challenger.method import Challenger as Challenger

@@ -20,6 +20,7 @@ WORKING_MEMORY = 16
 
 class _ThreadState(threading.local):
     is_quiet = False
+    is_alone = False
 
 
 _thread = _ThreadState()
@@ -73,8 +74,15 @@ _blas_limit = _SharedBlasLimit()
 @contextmanager
 def on_one_thread() -> Iterator[None]:
     """A context in which the BLAS and OpenMP calls of this thread start no further threads."""
-    with _blas_limit, _thread_pools("openmp").limit(limits=1):
+    if _thread.is_alone:  # Setting the limits again would take longer than explaining one case.
         yield
+        return
+    with _blas_limit, _thread_pools("openmp").limit(limits=1):
+        _thread.is_alone = True
+        try:
+            yield
+        finally:
+            _thread.is_alone = False
 
 
 @contextmanager

@@ -158,6 +158,14 @@ def cells(values: Any) -> list[Cell]:
     return [_cell(value) for value in values.tolist()]
 
 
+def cell_array(values: Any) -> np.ndarray:
+    """`cells` as an array whose `tolist` gives them. Plain numbers keep their dtype, which takes far less memory."""
+    is_plain = isinstance(values, pd.arrays.NumpyExtensionArray) and values.dtype.kind in "biuf"
+    if is_plain and np.isfinite(values.to_numpy()).all():
+        return np.asarray(values)
+    return np.fromiter(cells(values), object, len(values))
+
+
 def _date_cells(dates: pd.DatetimeIndex) -> list[Cell]:
     """The time of day is left out if all the dates are at midnight and have no time zone."""
     present = dates.dropna()

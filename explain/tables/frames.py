@@ -39,7 +39,7 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def as_pandas(data: Any) -> Any:
     """Another library's frame as a DataFrame, and its column as a Series. Anything else as it is."""
-    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray):
+    if isinstance(data, list | pd.DataFrame | pd.Series | np.ndarray):
         return data
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return _from_arrow_column(data)

@@ -14,7 +14,7 @@ from service.api.keyring import Keyring
 from service.api.middleware import AccessMiddleware, ProblemMiddleware, RequestLogMiddleware
 from service.api.openapi import openapi_document, problem_responses
 from service.api.problems import invalid_parameters_response, no_route_response
-from service.api.routes import jobs, keys, results, system, uploads
+from service.api.routes import jobs, keys, live, results, system, uploads
 from service.api.scopes import check_route_scope
 from service.instance import Service
 
@@ -44,6 +44,7 @@ def create_app(service: Service, keyring: Keyring) -> FastAPI:
     app.state.keyring = keyring
     app.openapi = partial(openapi_document, app, needs_key=keyring.is_required)  # type: ignore[method-assign]
     for router in (
+        live.router,
         jobs.router,
         results.router,
         uploads.model_router,

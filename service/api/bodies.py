@@ -46,9 +46,9 @@ def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-async def read_json(request: Request) -> bytes:
+async def read_json(request: Request, limit_mb: int = MAX_JSON_MB) -> bytes:
     """The body, unparsed."""
-    blocks = _blocks(request, MAX_JSON_MB, advice="Upload many rows as a dataset.")
+    blocks = _blocks(request, limit_mb, advice="Upload many rows as a dataset.")
     return b"".join([block async for block in blocks])
 
 

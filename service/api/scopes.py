@@ -15,6 +15,7 @@ INCLUDED_SCOPES: dict[KeyScope, set[KeyScope]] = {
 
 # By the name of the route's function. A test requires every route to be here, and one that is not needs `admin`.
 ROUTE_SCOPES: dict[str, KeyScope] = {
+    "explain_records": "explain",
     "metrics": "metrics",
     "list_methods": "read",
     "list_models": "read",

@@ -4,7 +4,7 @@ import gc
 import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from explain.core.docstrings import introduction
 from explain.core.method import Method
 from explain.core.result import Result
 from explain.core.roles import Roles
-from explain.core.study import DATASET, Study
+from explain.core.study import DATASET, REFERENCE, Study
 from explain.errors import ExplainError, InvalidRequest
 from explain.explainer import Explainer
 from explain.models.files.load import load_model
@@ -37,6 +37,7 @@ FILES_HELP = (
     "models' files or folders (see docs/models.md); "
     "then a CSV, Parquet, xlsx, ARFF or JSON file, or a folder of Parquet parts"
 )
+REFERENCE_HELP = "a second table like DATA, with whose rows the cases are compared"
 VALUES_HELP = (
     "A list is a,b,c and an object is key=value; repeat the flag to add more. Any of them may be JSON instead. "
     "A switch is turned off by --no-NAME."
@@ -79,14 +80,15 @@ class MethodCommand:
                 return rerun_with_runtime(runtime, self._name, *arguments)
 
         with progress_bar(self._name) as progress:
-            with _naming_in_errors(data_path):
-                table, _ = read_table(data_path, reading)
+            paths = {DATASET: data_path, REFERENCE: options.reference}
+            tables = {name: _read(path, reading) for name, path in paths.items() if path}
             if other_releases:
                 from service.cli.workers import run_on_workers
 
-                result = run_on_workers(method, model_paths, hints, {DATASET: table}, roles, options, progress)
+                result = run_on_workers(method, model_paths, hints, tables, roles, options, progress)
             else:
-                result = _run_in_process(method, model_paths, hints, table, roles, options.workers, progress)
+                with nullcontext() if options.json else outputs.sparing_memory(options.output):
+                    result = _run_in_process(method, model_paths, hints, tables, roles, options.workers, progress)
         outputs.write_result(result, options.output, as_json=options.json)
         return 0
 
@@ -109,6 +111,9 @@ class MethodCommand:
         parser.add_argument(
             "-o", "--output", type=Path, action="append", default=[], metavar="FILE", help=f"write {suffixes}"
         )
+        parser.set_defaults(reference=None)
+        if self._method_class.uses_reference:
+            parser.add_argument("--reference", type=Path, metavar="FILE", help=REFERENCE_HELP)
         parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
         add_data_dir(parser)
         add_trusted_modules(parser)
@@ -128,19 +133,26 @@ class MethodCommand:
             raise InvalidRequest(f"Name a model and then the data, as in `explain {self._name} model.skops data.csv`.")
         if options.workers is not None and options.workers < 1:
             raise InvalidRequest("--workers must be at least 1.")
-        for path in options.files:
+        inputs = [*options.files, options.reference] if options.reference else options.files
+        for path in inputs:
             if not (path.is_file() or path.is_dir()):
                 cause = "is a pipe or a device. Name a file" if path.exists() else "does not exist"
                 raise InvalidRequest(f"{str(path)!r} {cause}.")
         for path in options.output:
-            outputs.check_destination(path, self._method_class.result_type(), inputs=options.files)
+            outputs.check_destination(path, self._method_class.result_type(), inputs)
+
+
+def _read(path: Path, reading: Reading) -> Table:
+    with _naming_in_errors(path):
+        table, _ = read_table(path, reading)
+    return table
 
 
 def _run_in_process(
     method: Method[Result],
     model_paths: Sequence[Path],
     hints: ModelHints,
-    table: Table,
+    tables: dict[str, Table],
     roles: Roles,
     n_workers: int | None,
     progress: ShowProgress | None,
@@ -152,7 +164,7 @@ def _run_in_process(
             models[name] = load_model(path, hints)
     gc.freeze()  # what has been loaded stays to the end, so the collector need not scan it
     gc.enable()
-    explainer = Explainer(models, table, n_workers=n_workers, **roles.given)
+    explainer = Explainer(models, tables[DATASET], reference=tables.get(REFERENCE), n_workers=n_workers, **roles.given)
     with _exiting_on_interrupt():
         return explainer.run(method, progress)
 

@@ -15,8 +15,10 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from explain.models.single_thread import on_one_thread
 from service.errors import as_explain_error
 from service.execution.cache import WorkerCache, release_free_memory
+from service.execution.process import watch
 
 PR_SET_PDEATHSIG = 1  # from <linux/prctl.h>
 # When memory runs out, this makes Linux kill a child sooner than its parent.
@@ -32,10 +34,11 @@ def main(socket_descriptor: str, parent_id: str, input_folder: str, cache_memory
     _exit_with_parent(int(parent_id))
     _preload()
     cache = WorkerCache(Path(input_folder), int(cache_memory))
-    with Connection(int(socket_descriptor)) as connection, suppress(EOFError, ConnectionError):
+    with on_one_thread(), Connection(int(socket_descriptor)) as connection, suppress(EOFError, ConnectionError):
+        has_message = watch(connection)
         connection.send_bytes(b"ready")
         while True:
-            while not connection.poll(IDLE_SECONDS):
+            while not has_message(IDLE_SECONDS):
                 cache.evict_deleted_files()
                 release_free_memory()
             start = time.process_time()

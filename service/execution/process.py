@@ -1,10 +1,12 @@
 """Starting, measuring and ending a child process. `child.py` is the program that it runs."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -71,6 +73,7 @@ class Child:
                 start_new_session=True,  # Ctrl-C is for the parent, which decides when its children end
             )
             self._connection = Connection(our_end.detach())
+        self._has_message = watch(self._connection)
         self.ready = False
         """Whether it has said that it can take tasks."""
         self.last_used = time.monotonic()
@@ -79,6 +82,10 @@ class Child:
     @property
     def id(self) -> int:
         return self._process.pid
+
+    @property
+    def descriptor(self) -> int:
+        return self._connection.fileno()
 
     @property
     def alive(self) -> bool:
@@ -100,7 +107,7 @@ class Child:
     def receive(self, timeout: float) -> bytes | None:
         """Its next message, or None if none comes within `timeout` seconds."""
         try:
-            return self._connection.recv_bytes() if self._connection.poll(timeout) else None
+            return self._connection.recv_bytes() if self._has_message(timeout) else None
         except (EOFError, OSError):
             raise ChildDied from None
 
@@ -112,6 +119,13 @@ class Child:
         except subprocess.TimeoutExpired:
             self._process.kill()
             return self._process.wait()
+
+
+def watch(connection: Connection) -> Callable[[float], bool]:
+    """Like `connection.poll`, which would set up a new selector for each call."""
+    poll = select.poll()
+    poll.register(connection, select.POLLIN)
+    return lambda seconds: bool(poll.poll(1000 * seconds))
 
 
 def _environment(runtime: Path | None) -> dict[str, str]:

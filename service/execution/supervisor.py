@@ -36,9 +36,9 @@ MAX_IDLE_SECONDS = 900
 
 
 class Supervisor:
-    """It has a child for each scikit-learn release in use, each limited to `memory` bytes. Only one thread may use it.
+    """It has a child for each scikit-learn release in use, each limited to `memory` bytes.
 
-    The default child is the one for the installed release.
+    The default child is the one for the installed release. Only one thread at a time may use a supervisor.
     """
 
     def __init__(self, inputs: InputFolder, runtimes: Runtimes, memory: int) -> None:
@@ -58,6 +58,10 @@ class Supervisor:
         """How much of what a task needs is here already: 1 for a child on its release, and 1 for each cache key."""
         child = self._children.get(self._release_for(task))
         return 0 if child is None else 1 + child.recent_keys.count(task.cache_keys)
+
+    def has_run(self, cache_key: str) -> bool:
+        """Whether a task with this key has lately succeeded in one of its children. Any thread may ask."""
+        return any(child.recent_keys.count([cache_key]) for child in list(self._children.values()))
 
     def start_default_child(self, check: Check) -> None:
         """Have the default child ready before a task needs it."""
@@ -90,6 +94,26 @@ class Supervisor:
                     not_fetched_again.remove(error.file)
                     self._inputs.fetch_again(error.file)
 
+    def send(self, task: Task[object]) -> int:
+        """Start a task in a child that is ready. Returns the descriptor on which its reply will come.
+
+        With `receive`, this is one try of `run`. Both raise `ChildDied` if the child has.
+        """
+        child = self._children[self._release_for(task)]
+        child.send(pickle.dumps(task.call, pickle.HIGHEST_PROTOCOL))
+        return child.descriptor
+
+    def receive(self, task: Task[object], check: Check) -> object:
+        """The answer to the task that was sent, or its error raised."""
+        release = self._release_for(task)
+        child = self._children[release]
+        answer, error = pickle.loads(self._await_reply(release, check))
+        child.last_used = time.monotonic()
+        if error is not None:
+            raise error
+        child.recent_keys.add(task.cache_keys)
+        return answer
+
     def close(self) -> None:
         for release in list(self._children):
             self._end(release)
@@ -114,13 +138,8 @@ class Supervisor:
     def _run_once(self, release: str, task: Task[object], check: Check, timing: Timing) -> object:
         child = self._ready_child(release, check)
         with timing(), self._inputs.collecting(child.id):
-            child.send(pickle.dumps(task.call, pickle.HIGHEST_PROTOCOL))
-            answer, error = pickle.loads(self._await_reply(release, check))
-            child.last_used = time.monotonic()
-            if error is not None:
-                raise error
-        child.recent_keys.add(task.cache_keys)
-        return answer
+            self.send(task)
+            return self.receive(task, check)
 
     def _await_reply(self, release: str, check: Check) -> bytes:
         child = self._children[release]

@@ -178,7 +178,7 @@ class Dispatcher:
         """The job's result, or why it failed. Raises `Stopped` if this attempt should leave no outcome."""
         try:
             request = JobRequest.model_validate_json(attempt.job.request)
-            return PreparedJob(request, self._catalog, self._settings).run(
+            return PreparedJob(request, self._catalog.inputs(request), self._settings).run(
                 self._workers, attempt.control, attempt.files
             )
         except (Stopped, DatabaseUnavailable):

@@ -103,7 +103,7 @@ class JobManager:
         earlier = self._queue.find_repeated(request, idempotency_key) if idempotency_key else None
         if earlier:
             return earlier
-        prepared = PreparedJob(request, self._catalog, self._settings)
+        prepared = PreparedJob(request, self._catalog.inputs(request), self._settings)
         prepared.check()
         job = self._queue.add(id, prepared.request_to_store(), idempotency_key, prepared.size)
         self._dispatcher.notify_queued(job.size)

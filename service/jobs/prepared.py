@@ -1,7 +1,13 @@
 """From a job's request and its stored uploads to what `execute_to_json` takes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from typing import Self
+
 from explain.core.forecast import JobSize
 from explain.core.references import Labels
+from explain.core.reproduction import KnownRows
 from explain.core.study import Study
 from explain.errors import InvalidRequest
 from explain.models.files.trust import require_trusted
@@ -14,17 +20,18 @@ from service.execution.run import PartRunner
 from service.execution.run_to_json import RunFiles, execute_to_json
 from service.execution.snapshots import with_snapshots
 from service.execution.spool import ResultLost
-from service.execution.tasks import Workers
+from service.execution.tasks import Task, Workers
+from service.execution.whole_run import whole_run_task
 from service.settings import Settings
-from service.storage.catalog import KIND_NAMES, Catalog, file_of
+from service.storage.catalog import KIND_NAMES, Inputs, file_of
 from service.storage.record_fields import without_unread_fields
 
 
 class PreparedJob:
     """A request whose uploads have been looked up."""
 
-    def __init__(self, request: JobRequest, catalog: Catalog, settings: Settings) -> None:
-        models, tables = catalog.inputs(request)
+    def __init__(self, request: JobRequest, inputs: Inputs, settings: Settings) -> None:
+        models, tables = inputs
         self._request = request
         uploads: list[StoredModel | Dataset] = [*models, *tables.values()]
         self._uploads = {file_of(upload): upload for upload in uploads}
@@ -61,14 +68,41 @@ class PreparedJob:
     def size(self) -> JobSize:
         return self._method.job_size(self._study)
 
+    def for_one_row(self) -> Self:
+        """The same request for one of the dataset's rows, in place of its records."""
+        other = copy(self)
+        other._method = self._method.model_copy(update={"records": None, "n_rows": 1})
+        return other
+
     def run(self, workers: Workers, control: RunControl, run_files: RunFiles) -> StoredResult:
         """The result, as JSON."""
-        expected = self._request.expected
-        known_rows = {position: expected[id] for position, id in enumerate(self._request.model_ids) if id in expected}
-        try:
+        with self._naming_damaged_upload():
             study, files = with_snapshots(self._study, self._files, workers, control)
             runner = PartRunner(study, files, workers, control)
-            return execute_to_json(self._method, study, runner, run_files, known_rows)
+            return execute_to_json(self._method, study, runner, run_files, self._known_rows)
+
+    def whole_task(self, key: str) -> Task[bytes] | None:
+        """The only task of `run_whole`. None if a model is behind a URL, and so needs a snapshot first."""
+        if any(info.url for info in self._study.models):
+            return None
+        return whole_run_task(self._method, self._study, self._files, self._known_rows, key)
+
+    def run_whole(self, workers: Workers, control: RunControl, key: str) -> bytes:
+        """The same from a single task, which writes no file. `key` is as for `whole_run_task`."""
+        with self._naming_damaged_upload():
+            study, files = with_snapshots(self._study, self._files, workers, control)
+            [result] = workers.run([whole_run_task(self._method, study, files, self._known_rows, key)], control)
+            return result
+
+    @property
+    def _known_rows(self) -> dict[int, KnownRows]:
+        expected = self._request.expected
+        return {position: expected[id] for position, id in enumerate(self._request.model_ids) if id in expected}
+
+    @contextmanager
+    def _naming_damaged_upload(self) -> Iterator[None]:
+        try:
+            yield
         except DamagedFile as error:
             upload = self._uploads.get(error.file)
             if upload is None:

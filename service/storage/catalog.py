@@ -41,6 +41,10 @@ class Idempotency:
     fingerprint: str
 
 
+# A request's models, and its tables by their names in the study.
+Inputs = tuple[list[StoredModel], dict[str, Dataset]]
+
+
 class Catalog:
     """`owner` names this server in the rows that it writes."""
 
@@ -79,7 +83,7 @@ class Catalog:
             raise NotFound(_not_found_message(kind, id))
         return upload
 
-    def inputs(self, inputs: JobInputs) -> tuple[list[StoredModel], dict[str, Dataset]]:
+    def inputs(self, inputs: JobInputs) -> Inputs:
         with self._database.read() as connection:
             return require_inputs(connection, inputs)
 

@@ -36,10 +36,11 @@ class Files(InputFolder):
         outbox = outbox_of(self.folder, child_id)
         try:
             yield
-            for path in list(outbox.glob("*")):
+            for path in list(outbox.iterdir()) if outbox.exists() else []:
                 self.put(path, path.name)
         finally:
-            shutil.rmtree(outbox, ignore_errors=True)
+            if outbox.exists():  # Most tasks leave none, and this is quicker than trying.
+                shutil.rmtree(outbox, ignore_errors=True)
 
     def names(self, prefix: str) -> list[str]:
         """Of the stored files, those that begin with this."""

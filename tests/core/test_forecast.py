@@ -30,6 +30,7 @@ METHODS = [
     explain.Interactions(n_rows=300),
     explain.Shap(),
     explain.Shap(rows=list(range(20))),
+    explain.Reasons(),
     explain.SurrogateTree(),
     explain.Report(),
 ]

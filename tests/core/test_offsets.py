@@ -41,7 +41,7 @@ def codes(explainer):
 def test_values_stand_for_a_column_and_do_not_borrow_the_exposures_name():
     explainer = Explainer(POISSON.model, ROWS, offset=np.log(YEARS))
     assert predictions(explainer) == pytest.approx(POISSON.predict(TRAIN)[:3], rel=1e-5)
-    with pytest.raises(InvalidRequest, match="Record 0 needs its offset: a finite number under 'offset'"):
+    with pytest.raises(InvalidRequest, match="Record 0: It needs its offset: a finite number under 'offset'"):
         explainer.run(Shap(records=ROWS.assign(years=YEARS).head(1)))
 
 

@@ -16,6 +16,7 @@ import explain
 from explain import Explainer
 from explain.methods import METHODS, AnyMethod, AnyResult
 from tests.support.generated import GRADES, fitted, mixed_table
+from tests.support.requests import request_of
 
 TABLE = mixed_table(700).assign(weight=np.random.default_rng(0).integers(0, 4, 700))
 ROLES = {
@@ -23,6 +24,7 @@ ROLES = {
     "binary": {"target": "passed", "weights": "weight"},
     "ordinal": {"target": "grade", "class_order": GRADES},
 }
+GOALS = {"regression": {"min": 12}, "binary": None, "ordinal": {"output": "high"}}
 each_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.__name__)
 
 
@@ -35,11 +37,6 @@ def models(task):
     }
 
 
-def quick(method):
-    """Its defaults, but for the number of refits."""
-    return method(**{"n_splits": 3} if "n_splits" in method.model_fields else {})
-
-
 def run(request, task, n_workers):
     chosen = models(task) if request.needs_model else None
     return Explainer(chosen, TABLE, **ROLES[task], n_workers=n_workers).run(request)
@@ -48,7 +45,7 @@ def run(request, task, n_workers):
 @each_method
 @pytest.mark.parametrize("task", ROLES)
 def test_a_result_is_strict_json_that_its_provenance_repeats_on_any_number_of_workers(method, task):
-    result = run(quick(method), task, n_workers=3)
+    result = run(request_of(method, n_splits=3, goal=GOALS[task]), task, n_workers=3)
     text = json.dumps(result.model_dump(mode="json"), allow_nan=False)
     assert TypeAdapter(AnyResult).validate_json(text) == result
     assert [model.name for model in result.models] == (list(models(task)) if method.needs_model else [])

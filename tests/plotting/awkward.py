@@ -12,6 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from explain import Explainer
 from explain.methods import METHODS
+from tests.support.requests import request_of
 
 DOTTED, SCRIPT, FORMULA = "a.b", "</script><script>alert(1)</script>", "=1+1"
 LONG = "average_monthly_household_income_before_tax_and_transfers_in_constant_2015_dollars"
@@ -68,8 +69,8 @@ def explainer(target):
 
 @cache
 def result(method, target):
-    quick = {"n_splits": 2, "n_ice": 5, "n_permutations": 8, "n_background": 10}
-    request = method(**{name: value for name, value in quick.items() if name in method.model_fields})
+    goal = {"min": 2013} if target == "amount" else {"output": CLASSES[1]}
+    request = request_of(method, n_splits=2, n_ice=5, n_permutations=8, n_background=10, goal=goal)
     if "candidates" in method.model_fields:
         return Explainer(None, table()[[*NUMBERS, *TEXT, target]], target=target).run(request)
     return explainer(target).run(request)

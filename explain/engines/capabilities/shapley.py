@@ -13,6 +13,24 @@ from explain.values import Floats, Ints
 MAX_GROUPS = 16
 
 
+class BackgroundSummary(Protocol):
+    """All that Shapley values need of a background, without its rows. Call `add` for all of them, and then `finish`."""
+
+    row_cost: float
+    """Roughly, nanoseconds to add one row."""
+    case_cost: float
+    """The same for the values of one case."""
+
+    def add(self, rows: Floats, shares: Floats) -> None:
+        """Take in some of the background. The shares of all its rows add up to 1."""
+
+    def finish(self) -> None:
+        """From here on it does not change, so threads may share it."""
+
+    def shapley_values(self, cases: Floats) -> Floats:
+        """The margins' Shapley values: `[case, player, margin]`."""
+
+
 @runtime_checkable
 class HasShapleyValues(Protocol):
     """An engine that can compute interventional Shapley values without predicting each coalition."""
@@ -23,8 +41,11 @@ class HasShapleyValues(Protocol):
         """What each group of background rows adds to the margins' Shapley values: `[group, case, player, margin]`.
 
         `shares` are the weights of the background rows. Groups are numbered from 0. A player is the columns of one
-        feature, and each column belongs to exactly one player.
+        feature or of several, and each column belongs to exactly one player.
         """
 
     def shapley_cost(self) -> float:
         """Roughly, nanoseconds for one pair of a case and a background row."""
+
+    def background_summary(self, players: Sequence[Ints], n_rows: int, max_bytes: int) -> BackgroundSummary | None:
+        """An empty summary for a background of so many rows. None if it may grow past `max_bytes`."""

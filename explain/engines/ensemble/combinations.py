@@ -12,8 +12,9 @@ import numpy as np
 
 from explain.engines.base import MAX_ADDED_COLUMNS
 from explain.engines.ensemble import calibration, linear_sums, median
-from explain.engines.ensemble.engine import Combination, EnsembleEngine, engine_of
+from explain.engines.ensemble.engine import Combination, EnsembleEngine
 from explain.engines.ensemble.members import Member, MemberFactory, Method, highest, rounding_at
+from explain.engines.ensemble.shapley import engine_of
 from explain.engines.ensemble.stacking import stacking
 from explain.errors import PredictionFailed
 from explain.models import links

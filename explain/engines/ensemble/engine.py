@@ -12,7 +12,6 @@ import numpy as np
 
 from explain.engines.base import BLOCK_CELLS, Engine, Swap, joined
 from explain.engines.capabilities.row_sums import HasRowSums, generic_row_sums, row_sums
-from explain.engines.capabilities.shapley import HasShapleyValues
 from explain.engines.ensemble.members import Member
 from explain.engines.predict import PredictEngine
 from explain.models import links
@@ -42,7 +41,7 @@ class Combination:
         return self.is_sum and self.finish.name == "identity"
 
 
-class _PlacedMember(NamedTuple):
+class PlacedMember(NamedTuple):
     """A member's engine, and where its columns are among the ensemble's."""
 
     engine: Engine
@@ -76,7 +75,7 @@ class EnsembleEngine(Engine, HasRowSums):
         self.lay_out: Callable[[Inputs], Inputs] = lambda inputs: inputs
         """From what `encode` is given to the ensemble's input."""
         self.input_of_column = np.arange(n_inputs)
-        self.members: list[_PlacedMember] = []
+        self.members: list[PlacedMember] = []
         self._encoders: list[tuple[Member, Ints]] = []
         self._place_members()
         # The columns in which the model has accepted a missing value, and those in which an infinite one.
@@ -108,7 +107,7 @@ class EnsembleEngine(Engine, HasRowSums):
             if new_columns:
                 self._encoders.append((member, np.array(new_columns)))
                 self.input_of_column = np.append(self.input_of_column, member.sources[new_columns])
-            self.members.append(_PlacedMember(member.engine, np.array([position_of[key] for key in keys], np.int64)))
+            self.members.append(PlacedMember(member.engine, np.array([position_of[key] for key in keys], np.int64)))
 
     def sources(self, input_sources: Ints) -> Ints:
         return input_sources[self.input_of_column]
@@ -151,7 +150,7 @@ class EnsembleEngine(Engine, HasRowSums):
         return margins
 
     def vary(self, cases: Floats, donors: Floats, swaps: Sequence[Swap]) -> list[Floats]:
-        def outputs_of(member: _PlacedMember) -> Iterator[Floats]:
+        def outputs_of(member: PlacedMember) -> Iterator[Floats]:
             by_swap = member.engine.vary(member.rows(cases), member.rows(donors), member.swaps(swaps))
             return map(member.engine.link.respond, by_swap)
 
@@ -222,35 +221,3 @@ class EnsembleEngine(Engine, HasRowSums):
 
     def _own_margins(self, cases: Floats) -> Floats:
         return self.own.margins(cases[:, : self.n_inputs])
-
-
-class _ShapleyEnsembleEngine(EnsembleEngine, HasShapleyValues):
-    """Shapley values are linear in the model. So those of a weighted sum of members are that sum of their values."""
-
-    def shapley_values(
-        self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints], group_of_row: Ints
-    ) -> Floats:
-        n_outputs = self.combination.members[0].n_outputs
-        total = np.zeros((group_of_row.max() + 1, len(cases), len(players), n_outputs))
-        for member in self.members:
-            engine = member.engine
-            assert isinstance(engine, HasShapleyValues)
-            own_players = [member.columns(columns) for columns in players]
-            playing = [index for index, columns in enumerate(own_players) if len(columns)]
-            values = engine.shapley_values(
-                member.rows(cases), member.rows(background), shares, [own_players[i] for i in playing], group_of_row
-            )
-            total[:, :, playing] += links.apply_linear_part(engine.link.respond, values)
-        return links.apply_linear_part(self.combination.finish.respond, total)
-
-    def shapley_cost(self) -> float:
-        engines = [member.engine for member in self.members]
-        return sum(engine.shapley_cost() for engine in engines if isinstance(engine, HasShapleyValues))
-
-
-def engine_of(combination: Combination, own: PredictEngine, n_inputs: int) -> EnsembleEngine:
-    """An engine with the capabilities that hold for this combination."""
-    engines = [member.engine for member in combination.members]
-    have_values = all(isinstance(each, HasShapleyValues) and each.link.name == "identity" for each in engines)
-    kind = _ShapleyEnsembleEngine if combination.is_affine and have_values else EnsembleEngine
-    return kind(combination, own, n_inputs)

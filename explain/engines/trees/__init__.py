@@ -2,7 +2,7 @@
 
 `engine` is the entry. For `vary`, `schedule` cuts the work into blocks, for `bitset_walk` (small trees) or `row_walk`
 (large ones). `symmetric` has a faster way for symmetric trees. `segments` and `shapley` are the kernels for those two
-capabilities.
+capabilities, and `summary` gives Shapley values against a whole table.
 """
 
 from typing import Any
@@ -37,16 +37,24 @@ def _engine_of(model: TreeModel) -> TreeEngine:
     return TreeEngine(model) if symmetric is None else SymmetricEngine(model, symmetric)
 
 
-def warm_up() -> None:
-    """Compile the kernels, or load them from Numba's cache, so that no job has to."""
+def _smallest_model() -> TreeModel:
     nodes = make_nodes(column=[0] * 3 + [LEAF] * 4, left=[1, 3, 5, 0, 0, 0, 0], right=[2, 4, 6, 0, 0, 0, 0])
     tree = assemble(nodes, values=np.zeros(7), sizes=[7], base=0, n_columns=1)
-    model = TreeModel(tree, Encoding(1), links.IDENTITY)
-    engine = TreeEngine(model)
+    return TreeModel(tree, Encoding(1), links.IDENTITY)
+
+
+def smallest_engine() -> TreeEngine:
+    """For one column and one small tree, with which kernels can be compiled."""
+    return TreeEngine(_smallest_model())
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from Numba's cache, so that no job has to."""
+    engine = smallest_engine()
     for n_rows in (1, 100):  # A tree of this size takes the row walk for one row, and the bitset walk for many.
         engine.margins(np.zeros((n_rows, 1)))
     row = np.zeros((1, 1))
     swap = Swap(np.zeros(1, np.int64), np.zeros((1, 1), np.int64))
     engine.vary(row, row, [swap])
-    _engine_of(model).vary(row, row, [swap])  # The tree is symmetric.
+    _engine_of(_smallest_model()).vary(row, row, [swap])  # The tree is symmetric.
     warm_up_capabilities(engine)

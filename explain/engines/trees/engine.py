@@ -8,13 +8,15 @@ import numpy as np
 from explain.engines.base import FLOAT32_TOLERANCE, Engine, Swap, joined
 from explain.engines.capabilities.row_sums import HasRowSums, binary_row_sums, generic_row_sums
 from explain.engines.capabilities.segments import HasSegments, Segments, SegmentsCost, generic_segments
-from explain.engines.capabilities.shapley import HasShapleyValues
+from explain.engines.capabilities.shapley import BackgroundSummary, HasShapleyValues
 from explain.engines.trees import costs
 from explain.engines.trees.schedule import Schedule
 from explain.engines.trees.segments import tree_segments
 from explain.engines.trees.shapley import tree_shapley
+from explain.engines.trees.summary import tree_summary
 from explain.models import links
 from explain.models.trees.encoding import TreeModel
+from explain.models.trees.forest import Forest
 from explain.values import Floats, Ints
 
 # A walk takes about as long however many variants there are. `cost` assumes that each feature has this many.
@@ -24,6 +26,7 @@ TYPICAL_VARIANTS = 10
 class TreeEngine(Engine, HasRowSums, HasSegments, HasShapleyValues):
     name = "trees"
     grid_speedup = 5.0
+    forest: Forest
 
     def __init__(self, model: TreeModel) -> None:
         self.forest = model.forest
@@ -35,6 +38,7 @@ class TreeEngine(Engine, HasRowSums, HasSegments, HasShapleyValues):
         columns = self.forest.nodes["column"]
         self._splits_by_column = np.bincount(columns[columns >= 0], minlength=self.encoding.n_columns)
         self._is_split_on = self._splits_by_column > 0
+        self._without_swaps = self._schedule(np.empty((0, self.encoding.n_columns)), [])
         self.expect_features(self.encoding.n_columns)
 
     def expect_features(self, count: int) -> None:
@@ -51,7 +55,7 @@ class TreeEngine(Engine, HasRowSums, HasSegments, HasShapleyValues):
         return self.encoding(inputs)
 
     def margins(self, cases: Floats) -> Floats:
-        return self._schedule(cases[:0], []).own_margins(cases)
+        return self._without_swaps.own_margins(cases)
 
     def vary(self, cases: Floats, donors: Floats, swaps: Sequence[Swap]) -> list[Floats]:
         by_block = [margins for _, margins in self.vary_in_blocks(cases, donors, swaps)]
@@ -104,6 +108,9 @@ class TreeEngine(Engine, HasRowSums, HasSegments, HasShapleyValues):
     def shapley_cost(self) -> float:
         return costs.shapley_cost(self.forest)
 
+    def background_summary(self, players: Sequence[Ints], n_rows: int, max_bytes: int) -> BackgroundSummary | None:
+        return tree_summary(self.forest, players, n_rows, max_bytes)
+
     def _schedule(self, donors: Floats, swaps: Sequence[Swap]) -> Schedule:
         return Schedule(self.forest, self._is_split_on, donors, swaps)
 
@@ -135,3 +142,8 @@ def warm_up_capabilities(engine: TreeEngine) -> None:
     columns = np.zeros(1, np.int64)
     list(tree_segments(engine.forest, rows, columns, rows))
     engine.shapley_values(rows, rows, np.ones(1), [columns], np.zeros(1, np.int64))
+    summary = engine.background_summary([columns], len(rows), max_bytes=1 << 20)
+    assert summary is not None
+    summary.add(rows, np.ones(1))
+    summary.finish()
+    summary.shapley_values(rows)

@@ -8,6 +8,7 @@ Each block of rows is walked once for each pass.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -101,9 +102,12 @@ class Schedule:
         """The margins of the unchanged rows: `[row, margin]`."""
         if not len(cases):
             return np.empty((0, len(self._forest.base)))
-        no_swaps = self._template(self._new_pass(is_per_row=False))
-        blocks = (_with_rows(no_swaps, cases[rows]) for rows in self.row_blocks(len(cases)))
+        blocks = (_with_rows(self._no_swaps, cases[rows]) for rows in self.row_blocks(len(cases)))
         return np.concatenate([_walk(self._forest, block).own.T for block in blocks])
+
+    @cached_property
+    def _no_swaps(self) -> Block:
+        return self._template(self._new_pass(is_per_row=False))
 
     def variant_margins(self, cases: Floats, rows: slice, is_mean: bool = False) -> list[Floats]:
         """For each swap, `[row, variant, margin]` for one block of rows. With `is_mean`, their mean as a single row."""

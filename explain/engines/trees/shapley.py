@@ -84,7 +84,7 @@ def tree_shapley(
     n_groups = int(group_of_row.max()) + 1
     assert n_groups <= N_BYTES, "Each group needs a byte of its own."
     n_lanes = 1 if n_groups == 1 else N_BYTES
-    scratch = _make_scratch(forest, cases.shape[1], players, n_lanes)
+    scratch = _make_scratch(forest, players, n_lanes)
     values = np.zeros((len(cases), len(players), len(forest.base) * n_lanes))
     for block in background_blocks(background, shares, group_of_row):
         scratch.left_rows["tree"] = -1  # They were for the previous block.
@@ -93,16 +93,20 @@ def tree_shapley(
     return np.moveaxis(by_lane, -1, 0)[:n_groups] / forest.divisor
 
 
-def _make_scratch(forest: Forest, n_columns: int, players: Sequence[Ints], n_lanes: int) -> ShapleyScratch:
-    player_of = np.zeros(n_columns, np.int64)
+def players_by_column(players: Sequence[Ints]) -> Ints:
+    player_of = np.zeros(sum(map(len, players)), np.int64)
     for player, columns in enumerate(players):
         player_of[columns] = player
+    return player_of
+
+
+def _make_scratch(forest: Forest, players: Sequence[Ints], n_lanes: int) -> ShapleyScratch:
     max_assigned = min(forest.depth, len(players))
     n_slots = forest.values.shape[1] * n_lanes
     return ShapleyScratch(
         n_lanes=n_lanes,
-        player_of=player_of,
-        weights=_shapley_weights(max_assigned + 1),
+        player_of=players_by_column(players),
+        weights=shapley_weights(max_assigned + 1),
         left_rows=np.empty(np.diff(forest.roots).max(), LEFT_ROWS),
         stack=np.empty(2 * forest.depth + 3, VISIT),
         side_of=np.full(len(players), UNASSIGNED),
@@ -111,7 +115,7 @@ def _make_scratch(forest: Forest, n_columns: int, players: Sequence[Ints], n_lan
     )
 
 
-def _shapley_weights(size: int) -> Floats:
+def shapley_weights(size: int) -> Floats:
     """`[a, b]`: (a - 1)! b! / (a + b)!, as a running product over b, since the factorials would overflow."""
     a = np.arange(1, size)[:, None]
     b = np.arange(1, size)

@@ -32,6 +32,8 @@ VARIANTS_PER_ROW = 10
 # Two words have this many bytes.
 N_BYTES = 16
 CACHE_LINE_BYTES = 64
+# A cache line holds this many floats.
+LINE = 8
 
 
 def aligned_zeros(n_rows: int, n_columns: int) -> Floats:
@@ -201,17 +203,23 @@ def add_by_byte(_: Any, sums: Any, at: Any, table: Any, word_0: Any, word_1: Any
     return types.void(sums, types.int64, table, types.uint64, types.uint64, types.float64), generate
 
 
-@operation
-def add_vector(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -> Any:
-    """Add `factor` times each of `N_BYTES` values, from `start` on, to as many sums."""
+def _vector_addition(width: int) -> Callable[..., Any]:
+    def add(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            pointer = _vector_pointer(context, builder, sums, args[0], args[1], width)
+            vector = builder.load(_vector_pointer(context, builder, values, args[2], args[3], width), align=8)
+            added = builder.fmul(vector, _broadcast(builder, args[4], width))
+            builder.store(builder.fadd(builder.load(pointer, align=8), added), pointer, align=8)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _vector_pointer(context, builder, sums, args[0], args[1], N_BYTES)
-        vector = builder.load(_vector_pointer(context, builder, values, args[2], args[3], N_BYTES), align=8)
-        added = builder.fmul(vector, _broadcast(builder, args[4], N_BYTES))
-        builder.store(builder.fadd(builder.load(pointer, align=8), added), pointer, align=8)
+        return types.void(sums, types.int64, values, types.int64, types.float64), generate
 
-    return types.void(sums, types.int64, values, types.int64, types.float64), generate
+    return operation(add)
+
+
+# `add_vector(sums, at, values, start, factor)` adds `factor` times each of `N_BYTES` values, from `start` on, to as
+# many sums. `add_line` does that for `LINE` values.
+add_vector = _vector_addition(N_BYTES)
+add_line = _vector_addition(LINE)
 
 
 @operation

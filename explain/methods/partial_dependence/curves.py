@@ -7,17 +7,18 @@ An engine gives the sum of many curves faster than the curves themselves. So mos
 and a few get their whole curves (`whole_curves`), from which come the ICE curves and the interval around the mean.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from explain.core.cases import Record, case_values, encode_cases
+from explain.core.case_data import read_cases
+from explain.core.cases import Cases
 from explain.core.grids import GridsByFeature, encode_grids, vary_each
 from explain.core.sampling import Sample
 from explain.core.workspace import Workspace
 from explain.engines.capabilities.row_sums import row_sums
 from explain.methods.partial_dependence.disagreement import curves_disagree
+from explain.stats.grids import cells
 from explain.stats.intervals import Z_95
 from explain.values import Cell, Floats, Ints
 
@@ -40,14 +41,6 @@ class GroupedSample:
     def weights(self) -> Floats:
         """`[row, group]`: a row's weight in its own group, and 0 in the others."""
         return np.eye(self.n_groups)[self.group_of_row] * self.sample.weights[:, None]
-
-
-@dataclass(frozen=True)
-class IceCases:
-    """The cases whose curves the result holds: the records if there are any, and else these rows of the dataset."""
-
-    rows: list[int]
-    records: Sequence[Record] | None
 
 
 @dataclass(frozen=True)
@@ -86,12 +79,12 @@ def sum_curves(grids: GridsByFeature, rows: GroupedSample, workspace: Workspace)
 
 
 def whole_curves(
-    grids: GridsByFeature, rows: GroupedSample, ice: IceCases, centered: bool, workspace: Workspace
+    grids: GridsByFeature, rows: GroupedSample, ice: Cases, centered: bool, workspace: Workspace
 ) -> list[CurveSummary]:
     """For each feature, predict the curves of the rows, which are in random order, and of the ICE cases."""
     engine = workspace.bound.engine
     donors, swaps = encode_grids(grids, rows.sample, workspace)
-    cases, ice_positions = _encode_with_ice_cases(rows.sample.rows, ice, workspace)
+    cases, ice_positions, ice_values = _with_ice_cases(rows.sample.rows, ice, grids, workspace)
     ice_predictions = _predict(cases[ice_positions], workspace)
     weights = rows.weights
     shares = rows.sample[:N_VARIANCE_ROWS].shares
@@ -103,7 +96,7 @@ def whole_curves(
             curves = start_at_zero(curves)
         summary = CurveSummary(
             ice=curves[ice_positions],
-            ice_values=case_values(workspace, feature, ice.rows, ice.records),
+            ice_values=ice_values[feature],
             ice_predictions=ice_predictions,
             sums=np.tensordot(weights.T, curves[: len(weights)], axes=1),
             variance_of_mean=_variance_of_mean(curves[: len(shares)], shares),
@@ -113,15 +106,22 @@ def whole_curves(
     return by_feature
 
 
-def _encode_with_ice_cases(rows: Ints, ice: IceCases, workspace: Workspace) -> tuple[Floats, Ints]:
-    """The encoded rows, followed by the ICE cases that are not among them; and each ICE case's position in those."""
+def _with_ice_cases(
+    rows: Ints, ice: Cases, grids: GridsByFeature, workspace: Workspace
+) -> tuple[Floats, Ints, dict[str, list[Cell]]]:
+    """The encoded rows and the ICE cases that are not among them; each ICE case's position in those; and its values."""
     bound = workspace.bound
+    binding = workspace.binding
     if ice.records:
-        cases = np.vstack([bound.rows(rows), encode_cases(workspace, (), ice.records)])
-        return cases, np.arange(len(rows), len(cases))
-    distinct = list(dict.fromkeys([*rows.tolist(), *ice.rows]))
+        data = read_cases(workspace, ice)
+        cases = np.vstack([bound.rows(rows), data.encoded])
+        values = {feature: column.tolist() for feature, column in zip(binding.features, data.values, strict=True)}
+        return cases, np.arange(len(rows), len(cases)), values
+    distinct = list(dict.fromkeys([*rows.tolist(), *ice.rows.tolist()]))
     position_of = {row: position for position, row in enumerate(distinct)}
-    return bound.rows(np.array(distinct)), np.array([position_of[row] for row in ice.rows], np.int64)
+    positions = np.array([position_of[row] for row in ice.rows.tolist()], np.int64)
+    values = {feature: cells(binding.column(feature).array.take(ice.rows)) for feature in grids}
+    return bound.rows(np.array(distinct)), positions, values
 
 
 def _predict(cases: Floats, workspace: Workspace) -> Floats:

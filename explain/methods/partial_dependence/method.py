@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from explain.core.by_case import by_case, by_output_and_case
-from explain.core.cases import MAX_CASES, Records, Rows, check_cases
+from explain.core.case_data import case_ids, naming_bad_record, new_level_notes, read_cases
+from explain.core.cases import MAX_CASES, Cases, Ids, Records, Rows, check_cases, check_records
 from explain.core.correlation import correlation_notes
 from explain.core.dimensions import Dimensions
 from explain.core.grid_method import FeatureAxis, GridMethod
@@ -21,12 +22,12 @@ from explain.core.stages import Stages, run_concurrently
 from explain.core.study import Study
 from explain.core.workspace import Workspace
 from explain.errors import LimitExceeded
-from explain.methods.partial_dependence.curves import CurveSummary, GroupedSample, IceCases
+from explain.methods.partial_dependence.curves import CurveSummary, GroupedSample
 from explain.methods.partial_dependence.disagreement import disagreement_notes
 from explain.methods.partial_dependence.parts import model_curves
 from explain.methods.partial_dependence.result import Effect, GroupAverage, ModelEffects, PartialDependenceResult
 from explain.methods.partial_dependence.subgroups import Subgroups, make_subgroups
-from explain.values import Floats, Ints, Note
+from explain.values import Cell, Floats, Ints, Note
 
 # The most numbers in one result's ICE curves, over all its features, models and outputs.
 # They take 400 MB in the worker that merges them, 1 GB as JSON, and 1.6 GB as the lists that Python users get.
@@ -45,7 +46,10 @@ class _Details:
     axes: dict[str, FeatureAxis]
     """Of the requested features that the model takes."""
     groups: Subgroups
-    """The same for every model."""
+    """The same for every model. So are the next two."""
+    ice: Cases
+    ice_ids: list[Cell] | None
+    record_notes: list[Note]
 
 
 class PartialDependence(GridMethod[PartialDependenceResult]):
@@ -82,6 +86,8 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
     """How many rows, drawn at random, get an ICE curve. `auto` is 50, or fewer with very many features or classes."""
     ice_rows: Rows | None = None
     """The positions of the rows that get an ICE curve, counted from 0, in place of random ones."""
+    ids: Ids | None = None
+    """The ids of the rows that get an ICE curve, in place of random ones. They are values of `id_column`."""
     records: Records | None = None
     """New cases that get an ICE curve in place of rows, each with a value for every feature."""
     centered: bool = False
@@ -89,15 +95,18 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
     by: ColumnName | None = None
     """A column of the dataset that divides the rows into groups, each of which gets its own average curve."""
 
+    prepared_from = ()
+
     def check(self, study: Study) -> None:
         super().check(study)
         if self.by is not None:
             study.require_columns([self.by], "analysis.by")
-        check_cases(study, self.ice_rows, self.records, "ice_rows")
+        check_cases(study, self.ice_rows, self.ids, self.records, "ice_rows")
+        check_records(study, self.records)
         n_points = self._total_points(study)
         self.check_size(study, n_points, "n_rows, grid_size or features")
 
-        chosen = self.records or self.ice_rows
+        chosen = self.records or self.ids or self.ice_rows
         n_cases = len(chosen) if chosen else min(self.resolve_n_ice(study), study.dataset.n_rows)
         size = n_cases * n_points * sum(len(model.outputs) for model in study.models)
         if size > MAX_ICE_POINTS:
@@ -117,24 +126,23 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         features = USUAL_LIMIT.expected(dimensions, self.features)
         # One point may be the row's own value, which costs nothing.
         per_row = 1 + sum(self._n_grid_points(feature, dimensions) - 1 for feature in features)
-        n_own_cases = len(self.records or self.ice_rows or [])
+        n_own_cases = len(self.records or self.ids or self.ice_rows or [])
         return (n_rows + n_own_cases) * per_row + USUAL_LIMIT.n_screening_predictions(dimensions, self.features, n_rows)
 
     def stages(self, study: Study) -> Stages[PartialDependenceResult]:
         features, left_out_notes = yield from choose_features(self, study, required=self.grid)
         n_ice = self.resolve_n_ice(study)
-        plans = yield from self.plan_models(study, partial(self._prepare, features))
+        plans = yield from self.plan_models(study, partial(self._prepare, features, n_ice))
         sample = plans[0].sample
         groups = plans[0].details.groups
         axes = shared_grids(plan.details.axes for plan in plans)
         rows = GroupedSample(sample, groups.group_of_row, len(groups.labels))
-        order = generator(self.seed, "curves").permutation(len(sample))
-        ice = IceCases(self._choose_ice_rows(sample, order[:n_ice]), self.records)
+        order = self._random_order(sample)
 
         runs = {}
         for plan in plans:
             grids = {feature: axes[feature].grid for feature in plan.details.axes}
-            runs[plan.index] = model_curves(plan, grids, rows, order, ice, self.centered)
+            runs[plan.index] = model_curves(plan, grids, rows, order, plan.details.ice, self.centered)
         curves = yield from run_concurrently(runs)
 
         notes = common_notes(sample, plans) + left_out_notes + self._fewer_curves_notes(n_ice, len(sample))
@@ -143,11 +151,12 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         for plan in plans:
             disagreeing = [feature for feature, summary in curves[plan.index].items() if summary.disagree]
             notes += disagreement_notes(plan, disagreeing)
+            notes += plan.named(plan.details.record_notes)
         return PartialDependenceResult(
             n_rows=len(sample),
             notes=notes,
             provenance=self.provenance(study, n_ice=n_ice),
-            models=[self._model_result(plan, axes, ice, curves[plan.index]) for plan in plans],
+            models=[self._model_result(plan, axes, curves[plan.index]) for plan in plans],
         )
 
     def _total_points(self, study: Study) -> int:
@@ -157,33 +166,42 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         return sum(longest_first[: USUAL_LIMIT.count(study, self.features)])
 
     def _fewer_curves_notes(self, n_ice: int, n_rows: int) -> list[Note]:
-        has_own_cases = self.ice_rows is not None or self.records
+        has_own_cases = self.ice_rows is not None or self.ids or self.records
         if self.n_ice != "auto" or has_own_cases or n_ice >= min(USUAL_N_ICE, n_rows):
             return []
         message = f"To keep the result small, {n_ice} rows have ICE curves, not {USUAL_N_ICE}. Set n_ice for more."
         return [Note(code="fewer-curves", message=message)]
 
-    def _prepare(self, features: list[str] | None, workspace: Workspace, sample: Sample) -> _Details:
+    def _prepare(self, features: list[str] | None, n_ice: int, workspace: Workspace, sample: Sample) -> _Details:
         axes = self._make_axes(taken_features(workspace, features), sample, workspace)
-        return _Details(axes, make_subgroups(workspace.dataset, self.by, sample))
+        ice = self._choose_ice_cases(n_ice, workspace, sample)
+        new_levels = naming_bad_record(partial(read_cases, workspace), ice).new_levels if self.records else []
+        groups = make_subgroups(workspace.dataset, self.by, sample)
+        return _Details(axes, groups, ice, case_ids(workspace, ice), new_level_notes(new_levels))
 
-    def _choose_ice_rows(self, sample: Sample, drawn: Ints) -> list[int]:
-        """`drawn` are the first of the shuffled rows, whose whole curves are computed in any case."""
-        if self.ice_rows is not None:
-            return self.ice_rows
+    def _random_order(self, sample: Sample) -> Ints:
+        return generator(self.seed, "curves").permutation(len(sample))
+
+    def _choose_ice_cases(self, n_ice: int, workspace: Workspace, sample: Sample) -> Cases:
         if self.records:
-            return []
-        return sorted(sample.rows[drawn].tolist())
+            return Cases.of_records(self.records)
+        if self.ids:
+            return Cases(workspace.row_ids.rows_of(self.ids))
+        if self.ice_rows is not None:
+            return Cases(np.array(self.ice_rows, np.int64))
+        # The whole curves of the first shuffled rows are computed in any case.
+        return Cases(np.sort(sample.rows[self._random_order(sample)[:n_ice]]))
 
     def _model_result(
-        self, plan: ModelPlan[_Details], axes: dict[str, FeatureAxis], ice: IceCases, curves: dict[str, CurveSummary]
+        self, plan: ModelPlan[_Details], axes: dict[str, FeatureAxis], curves: dict[str, CurveSummary]
     ) -> ModelEffects:
         first = next(iter(curves.values()), None)
         return ModelEffects(
             name=plan.name,
             engine=plan.engine,
             scale=plan.outputs.scale,
-            ice_rows=ice.rows,
+            ice_rows=plan.details.ice.rows.tolist(),
+            ice_ids=plan.details.ice_ids,
             predictions=plan.outputs.by_name(first.ice_predictions) if first else {},
             effects=[self._effect(plan, feature, axes[feature], summary) for feature, summary in curves.items()],
         )

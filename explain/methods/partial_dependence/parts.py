@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from explain.core.cases import Cases
 from explain.core.grids import GridsByFeature
 from explain.core.parts import Part, divide, size_class
 from explain.core.plan import ModelPlan
@@ -14,7 +15,6 @@ from explain.methods.partial_dependence.curves import (
     N_VARIANCE_ROWS,
     CurveSummary,
     GroupedSample,
-    IceCases,
     start_at_zero,
     sum_curves,
     whole_curves,
@@ -41,14 +41,14 @@ class _Division:
 
 
 def model_curves(
-    plan: ModelPlan[object], grids: GridsByFeature, rows: GroupedSample, order: Ints, ice: IceCases, centered: bool
+    plan: ModelPlan[object], grids: GridsByFeature, rows: GroupedSample, order: Ints, ice: Cases, centered: bool
 ) -> Stages[dict[str, CurveSummary]]:
     """Each feature's curves, with `sums` over all the rows. `order` is the sample's positions, shuffled."""
     if not grids:
         return {}
     division = _divide_work(grids, order, plan.grid_cost)
     whole_rows = rows[division.whole_rows]
-    n_curves = (len(division.whole_rows) + len(ice.records or ice.rows)) * len(plan.outputs.names)
+    n_curves = (len(division.whole_rows) + len(ice)) * len(plan.outputs.names)
     grid_blocks: list[GridsByFeature] = []
     for block in division.feature_blocks:
         grid_blocks += _within_memory(dict(list(grids.items())[block]), n_curves)

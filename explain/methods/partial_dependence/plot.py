@@ -15,6 +15,7 @@ from explain.plotting.selection import MAX_SERIES, ChartOptions, ChartSelection,
 from explain.plotting.table_blocks import Block, case_blocks, cells, records_of
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
+from explain.wording import capitalized, case_name
 
 # It draws no conclusion from lines that are not parallel, since a link alone makes them so, as in an additive GLM.
 ICE_CAPTION = "Each faint line is one case, with only this feature changed; the bold line is the average."
@@ -96,12 +97,12 @@ class PartialDependenceView(View[PartialDependenceResult]):
         """If the request chose a few cases, each gets a labelled line, and so does the average."""
         options = self.result.provenance.options
         cases = effect.ice[output]
-        if not (options["ice_rows"] or options["records"]) or len(cases) >= MAX_SERIES:
+        if not (options["ice_rows"] or options.get("ids") or options["records"]) or len(cases) >= MAX_SERIES:
             return []
-        if model.ice_rows:
-            labels = [f"Row at position {row}" for row in model.ice_rows]
-        else:
-            labels = [f"Record {index}" for index in range(len(cases))]
+        positions = model.ice_rows or range(len(cases))
+        ids = model.ice_ids or [None] * len(cases)
+        names = [case_name(*case, is_record=not model.ice_rows) for case in zip(positions, ids, strict=True)]
+        labels = [capitalized(name.removeprefix("the ")) for name in names]
         return [("Average", effect.average[output]), *zip(labels, cases, strict=True)]
 
 
@@ -142,4 +143,5 @@ def _blocks(model: ModelEffects, effect: Effect, output: str) -> Iterator[Block]
     ice = effect.ice[output]
     for cases in case_blocks(len(ice), len(grid)):
         labels = (model.ice_rows or range(len(ice)))[cases]
-        yield block("ice", [str(label) for label in labels], ice[cases])
+        ids = {"id": cells(model.ice_ids[cases])[:, None]} if model.ice_ids else {}
+        yield {**block("ice", [str(label) for label in labels], ice[cases]), **ids}

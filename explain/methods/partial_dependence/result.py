@@ -39,6 +39,8 @@ class Effect(Value):
 class ModelEffects(ModelResult):
     ice_rows: list[int]
     """The cases' positions in the dataset, counted from 0; empty where they are `records`."""
+    ice_ids: list[Cell] | None = None
+    """Each case's id. Null without an `id_column`."""
     predictions: ByOutput
     """Each case's own prediction."""
     effects: list[Effect]

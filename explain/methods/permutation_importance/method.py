@@ -9,11 +9,11 @@ from pydantic import ConfigDict, Field
 
 from explain.core.correlation import correlation_notes
 from explain.core.dimensions import Dimensions
+from explain.core.feature_groups import Groups, check_groups, ungrouped
 from explain.core.forecast import Options
 from explain.core.method import FeatureMethod
 from explain.core.parts import Part, check_hours
 from explain.core.plan import common_notes
-from explain.core.references import ColumnName
 from explain.core.sampling import Sample
 from explain.core.stages import Stages, run_concurrently, run_part
 from explain.core.study import Study
@@ -86,7 +86,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
     n_repeats: Annotated[int, Field(ge=1, le=10_000)] | Literal["auto", "exact"] = "auto"
     """How many shuffles to make. `exact` gives every row the values of every row. `auto` is exact where that is cheap,
     and otherwise makes 10 shuffles. So does `exact` where the default loss is `one_minus_auc`."""
-    groups: dict[str, Annotated[list[ColumnName], Field(min_length=1)]] = Field(default_factory=dict)
+    groups: Groups = Field(default_factory=dict)
     """Named sets of features to shuffle together. Their members are not listed alone unless `features` names them."""
 
     needs_target = True
@@ -94,7 +94,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
 
     def check(self, study: Study) -> None:
         super().check(study)
-        self._check_groups(study)
+        check_groups(study, self.groups, self._single_features(study.features))
         self._check_loss(study)
         if self.n_repeats != "exact":
             self._check_shuffles(study, DEFAULT_SHUFFLES if self.n_repeats == "auto" else self.n_repeats)
@@ -172,13 +172,6 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
         details = yield from run_part(Part(plan.index, partial(self._details, loss, plan.sample)))
         return replace(plan, details=details)
 
-    def _check_groups(self, study: Study) -> None:
-        for name, members in self.groups.items():
-            study.require_features(members, "analysis.groups")
-            if name in self._single_features(study.features):
-                message = f"The group {name!r} has the name of a feature that is listed too. Rename the group."
-                raise InvalidRequest(message, "analysis.groups")
-
     def _check_loss(self, study: Study) -> None:
         for name, model in zip(study.names, study.models, strict=True):
             if self.loss is not None:
@@ -203,8 +196,7 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
 
     def _single_features(self, features: list[str]) -> list[str]:
         """The features that are shuffled alone: those that the request names, or else all that are in no group."""
-        grouped = {member for members in self.groups.values() for member in members}
-        return self.features or [feature for feature in features if feature not in grouped]
+        return self.features or ungrouped(features, self.groups)
 
     def _groups(self, features: list[str]) -> dict[str, list[str]]:
         """All that is shuffled for a model with these features, by name. A single feature is a group of one."""

@@ -28,6 +28,9 @@ FEW_PLAYERS = 8
 MAX_EXACT_PLAYERS = 16
 # The most groups of background rows, where more of them cost little.
 MANY_GROUPS = 128
+# Roughly, in nanoseconds: what a mixed row costs beyond the engine's own time, and to copy one of its cells.
+MIXED_ROW_COST = 300
+CELL_COST = 3
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,18 @@ class Estimator:
     @property
     def _is_additive(self) -> bool:
         return self.algorithm == "structure" and self.engine.is_additive
+
+    @property
+    def is_exact(self) -> bool:
+        return self.algorithm != "permutations" and not self.background.is_sampled
+
+    def case_cost(self, n_players: int, n_columns: int) -> float:
+        """Roughly, nanoseconds for one case."""
+        if self.algorithm == "structure":
+            assert isinstance(self.engine, HasShapleyValues)
+            return self.engine.shapley_cost() * len(self.background)
+        prediction_cost = self.engine.margins_cost() + MIXED_ROW_COST + CELL_COST * n_columns
+        return prediction_cost * count_predictions(n_players, self.n_rounds) * len(self.background)
 
     def estimate(self, game: Game) -> Estimate:
         """`game` holds the whole background. Its certain and its drawn rows each add their terms to the values."""

@@ -18,8 +18,7 @@ def fixed_terms(game: Game, bound: BoundModel, adds_offset: bool) -> dict[str, F
     terms = {}
     at_zero = game
     if OFFSET in bound.fixed:
-        cases = game.cases.copy()
-        cases[:, bound.fixed_column(OFFSET)] = 0
+        cases = without_offsets(game.cases, bound)
         at_zero = replace(game, cases=cases, case_predictions=game.predict(cases))
 
     before_offset = game.base_value
@@ -32,3 +31,9 @@ def fixed_terms(game: Game, bound: BoundModel, adds_offset: bool) -> dict[str, F
     elif OFFSET in bound.fixed:
         terms[OFFSET] = game.empty_values() - before_offset
     return terms
+
+
+def without_offsets(cases: Floats, bound: BoundModel) -> Floats:
+    at_zero = cases.copy()
+    at_zero[:, bound.fixed_column(OFFSET)] = 0
+    return at_zero

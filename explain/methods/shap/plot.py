@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from explain.methods.shap.plot_cases import case_finding, case_table, fixed_values, waterfall_figure
+from explain.methods.shap.plot_cases import case_finding, case_table, waterfall_figure
+from explain.methods.shap.plot_dependence import dependence_figure
 from explain.methods.shap.plot_summary import beeswarm_figure, importance_figure, summary_finding, summary_table
 from explain.methods.shap.result import ModelShap, ShapResult
 from explain.plotting.chart import Figure
@@ -46,7 +47,11 @@ class ShapView(View[ShapResult]):
         models = list(by_position.values())
         if self.result.n_rows <= FEW_CASES:
             return [waterfall_figure(models, selection, roles)]
-        return [importance_figure(by_position, selection, roles), beeswarm_figure(models, selection, roles)]
+        return [
+            importance_figure(by_position, selection, roles),
+            beeswarm_figure(models, selection, roles),
+            dependence_figure(by_position, selection, roles),
+        ]
 
     def terminal_tables(self) -> list[TextTable]:
         roles = self.result.provenance
@@ -66,10 +71,11 @@ class ShapView(View[ShapResult]):
 def _block(model: ModelShap, output: str, cases: slice) -> Block:
     """A row for each of these cases and each feature."""
     positions = range(len(model.feature_values))[cases]
-    fixed = [fixed_values(model, output, case) for case in positions]
+    terms = {"index": model.index_values, "offset": model.offsets}
     return {
         "model": model.name,
         "row": cells(model.rows[cases] if model.rows else positions)[:, None],
+        **({"id": cells(model.ids[cases])[:, None]} if model.ids else {}),
         "output": output,
         "feature": cells(model.features),
         "feature_value": np.array(model.feature_values[cases], object),
@@ -78,5 +84,5 @@ def _block(model: ModelShap, output: str, cases: slice) -> Block:
         "base_value": model.base_value[output],
         "prediction": np.array(model.predictions[output][cases])[:, None],
         "scale": model.scale,
-        **{name: np.array([[terms[name]] for terms in fixed]) for name in fixed[0]},
+        **{name: np.array(term[output][cases])[:, None] for name, term in terms.items() if term},
     }

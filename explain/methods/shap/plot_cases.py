@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from explain.core.roles import Roles
+from explain.methods.shap.players import label
 from explain.methods.shap.plot_estimates import bars_table, estimated_bar, margin_of, moved_most_by, with_margin
 from explain.methods.shap.result import ModelShap
 from explain.models.links import GLM_LINKS, sigmoid, softmax, with_complement
@@ -16,13 +17,11 @@ from explain.plotting.panels.vega import Series, Spec
 from explain.plotting.rankings import Bar, largest_first
 from explain.plotting.selection import ChartSelection, quantity
 from explain.plotting.text_table import TextTable
-from explain.wording import apart, capitalized, chance, column, number, point
+from explain.wording import apart, capitalized, case_name, chance, column, number
 
 MAX_WATERFALL_BARS = 10
 # What the other features add gets no bar if it is below this share of the largest bar, since it is then rounding.
 NEGLIGIBLE_REST = 1e-6
-# The significant figures of a feature's value in a label.
-LABEL_FIGURES = 5
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,13 @@ class _Case:
         bars = []
         for index, feature in enumerate(model.features):
             if selection.includes(feature):
-                label = f"{feature} = {point(model.feature_values[case][index], LABEL_FIGURES)}"
+                text = label(feature, model.feature_values[case][index], feature in model.groups)
                 error = model.standard_errors[output][case][index]
-                bars.append(estimated_bar(label, model.values[output][case][index], error))
+                bars.append(estimated_bar(text, model.values[output][case][index], error))
         return cls(
-            name=f"the row at position {model.rows[case]}" if model.rows else f"record {case}",
+            name=case_name(
+                model.rows[case] if model.rows else case, model.ids[case] if model.ids else None, not model.rows
+            ),
             quantity=quantity(output, model.scale, roles.target, len(model.values)),
             after_link=_after_link(model),
             is_exact=model.exact,
@@ -66,7 +67,7 @@ class _Case:
             base_response=_base_response(model, output),
             response=model.responses[output][case],
             bars=largest_first(bars),
-            fixed=fixed_values(model, output, case),
+            fixed=_fixed_values(model, output, case),
         )
 
     def end_texts(self) -> list[str]:
@@ -92,7 +93,7 @@ class _Case:
         return headline
 
 
-def fixed_values(model: ModelShap, output: str, case: int) -> dict[str, float]:
+def _fixed_values(model: ModelShap, output: str, case: int) -> dict[str, float]:
     """What is added to the base value before the features are, in that order."""
     terms = {"index": model.index_values, "offset": model.offsets}
     return {name: term[output][case] for name, term in terms.items() if term is not None}

@@ -27,7 +27,7 @@ def with_margin(bar: Bar, *, signed: bool = False) -> str:
     return f"{text} ± {number(margin_of(bar), 2)}" if bar.interval else text
 
 
-def moved_most_by(bars: Sequence[Bar], texts: Sequence[str]) -> str:
+def moved_most_by(bars: Sequence[Bar], texts: Sequence[str], verb: str = "moved") -> str:
     """Such as `moved most by a and b`. The largest bar comes first, and `texts` has the words for each bar.
 
     A feature is ranked only if its interval overlaps that of no smaller one. The list ends where that fails.
@@ -39,8 +39,8 @@ def moved_most_by(bars: Sequence[Bar], texts: Sequence[str]) -> str:
         if rivals:
             unranked = joined((texts[index] for index in [rank, *rivals]), N_FEATURES_IN_FINDING, "or")
             ranked = f"{joined(texts[:rank])}, and next by " if rank else ""
-            return f"moved most by {ranked}{unranked}, which sampling leaves too close to rank"
-    return f"moved most by {joined(texts[:N_FEATURES_IN_FINDING])}"
+            return f"{verb} most by {ranked}{unranked}, which sampling leaves too close to rank"
+    return f"{verb} most by {joined(texts[:N_FEATURES_IN_FINDING])}"
 
 
 def bars_table(title: str, heading: str, bars: Sequence[Bar], *, signed: bool = False) -> TextTable:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from explain.core.by_case import ByCase
 from explain.core.result import Result
 from explain.core.scales import ScaledModelResult
@@ -22,11 +24,18 @@ class ModelShap(ScaledModelResult):
     """The model's link, if the values come before it."""
     exact: bool
     """Whether the values rest on no sampling, of the background or of permutations. If not, see `standard_errors`."""
+    n_background: int | None = None
+    """How many distinct rows its background has."""
     rows: ByCase[int]
     """The cases' positions in the dataset, counted from 0; empty if the cases are `records`."""
+    ids: ByCase[Cell] | None = None
+    """Each case's id. Null without an `id_column`."""
     features: list[str]
+    """Those that are in no group, and then the groups."""
+    groups: dict[str, list[str]] = Field({})
+    """Each group's members."""
     feature_values: ByCase[list[Cell]]
-    """The cases' own values, by case and feature."""
+    """The cases' own values, by case and feature. A group's is a text with its members' values."""
     base_value: dict[str, float]
     """For each output, the mean prediction over the background, at an offset of 0."""
     values: dict[str, ByCase[list[float]]]
@@ -51,5 +60,5 @@ class ModelShap(ScaledModelResult):
 class ShapResult(Result):
     method: Literal["shap"] = "shap"
     n_background: int
-    """How many distinct rows the background has."""
+    """How many distinct rows the background has. If the models' backgrounds differ, the fewest."""
     models: list[ModelShap]

@@ -57,8 +57,6 @@ def drawn_stratum(background: Background, n_groups: int, seed: int) -> Stratum:
     return Stratum(positions, background.chances[positions], group_of_row)
 
 
-def variance_from_cases(sizes: Floats, shares: Floats, chance: float) -> Floats:
-    """The variance of a weighted mean of `sizes[case, ...]`, where each row had this chance of becoming a case."""
-    n_cases = len(shares)
-    deviations = sizes - np.tensordot(shares, sizes, axes=1)
+def variance_from_cases(deviations: Floats, shares: Floats, chance: float, n_cases: int) -> Floats:
+    """What some of `n_cases` add to the variance of their weighted mean, if each row had this chance of being drawn."""
     return (1 - chance) * np.tensordot(shares**2, deviations**2, axes=1) * n_cases / max(1, n_cases - 1)

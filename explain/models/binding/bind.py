@@ -9,7 +9,7 @@ import pandas as pd
 
 from explain.errors import InvalidRequest, listed, suggestion
 from explain.models.binding.codes import require_codes
-from explain.models.binding.columns import BoundColumn, Kind, NumberColumn, TextColumn, time_column
+from explain.models.binding.columns import BoundColumn, Kind, NewLevel, NumberColumn, TextColumn, time_column
 from explain.models.binding.expectations import DistinctValues, Expectation
 from explain.models.binding.hashed_column import HashedColumn
 from explain.models.binding.level_column import LevelColumn
@@ -77,6 +77,10 @@ class Binding:
     def convert(self, feature: str, cells: Sequence[Cell]) -> pd.Series:
         """A request's JSON values, converted by the same rules as the table's own. None is a missing value."""
         return self._find(feature).convert(cells).rename(feature)
+
+    def read(self, feature: str, cells: Sequence[Cell]) -> tuple[pd.Series, dict[int, NewLevel]]:
+        """Records' values. Unlike `convert`, it takes levels that are new to the model, and gives those by position."""
+        return self._find(feature).read(cells)
 
     def assemble(self, columns: Mapping[str, pd.Series], originals: Ints | None = None) -> pd.DataFrame:
         """A frame for the model, from a result of `column` or `convert` for each feature. Rows align by position.

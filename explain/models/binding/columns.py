@@ -4,7 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,18 @@ Kind = Literal["number", "integer", "boolean", "date", "duration", "period", "ca
 _INT64_LIMIT = 2**63
 
 
+PASSED_ON = "They are passed on as they are."
+
+
+class NewLevel(NamedTuple):
+    """A record's value that the model has not seen."""
+
+    feature: str
+    level: Cell
+    treatment: str
+    """A sentence on what becomes of such values."""
+
+
 class BoundColumn(ABC):
     name: str
     kind: Kind
@@ -30,6 +42,10 @@ class BoundColumn(ABC):
     @abstractmethod
     def convert(self, cells: Sequence[Cell]) -> pd.Series:
         """A request's values, converted by the same rules as the table's."""
+
+    def read(self, cells: Sequence[Cell]) -> tuple[pd.Series, dict[int, NewLevel]]:
+        """Like `convert`, but a new level is taken as it would be in the table. Those are given too, by position."""
+        return self.convert(cells), {}
 
     def for_model(self, values: pd.Series) -> pd.Series:
         """Some `values`, or a result of `convert`, with any last cast that only the model should see."""

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from explain.errors import InvalidRequest, Mismatch, listed
-from explain.models.binding.columns import BoundColumn
+from explain.models.binding.columns import PASSED_ON, BoundColumn, NewLevel
 from explain.models.binding.expectations import Expectation, HashedLevels
 from explain.models.binding.level_column import is_mismatch
 from explain.models.binding.levels import Levels, meaning
@@ -57,9 +57,22 @@ class HashedColumn(BoundColumn):
         return self._has_imputer or self._spellings[None] is not None
 
     def convert(self, cells: Sequence[Cell]) -> pd.Series:
+        values, new_levels = self.read(cells)
+        for position, new in new_levels.items():
+            if values.iloc[position] not in self._spellings:
+                raise InvalidRequest(f"Neither the model nor the dataset has the level {new.level!r} of {self.name!r}.")
+        return values
+
+    def read(self, cells: Sequence[Cell]) -> tuple[pd.Series, dict[int, NewLevel]]:
         levels = [self._requested_level(cell) for cell in cells]
+        unseen = {level for level in set(levels) - {None} if self._is_unseen(self._spelling(level))}
+        new_levels = {
+            position: NewLevel(self.name, cells[position], PASSED_ON)
+            for position, level in enumerate(levels)
+            if level in unseen
+        }
         is_in_table = all(level is not None and level in self._spellings for level in levels)
-        return pd.Series(levels, dtype=self.values.dtype if is_in_table else object)
+        return pd.Series(levels, dtype=self.values.dtype if is_in_table else object), new_levels
 
     def for_model(self, values: pd.Series) -> pd.Series:
         if self._are_integers:  # A step before the model may need them as they were in training.
@@ -117,8 +130,6 @@ class HashedColumn(BoundColumn):
             raise self._refusal(cell, "a whole number")
         if level is None and not self._takes_missing:
             raise InvalidRequest(self._about_missing())
-        if level is not None and self._is_unseen(self._spelling(level)):
-            raise InvalidRequest(f"Neither the model nor the dataset has the level {cell!r} of {self.name!r}.")
         return level
 
     def _is_unseen(self, spelling: Any) -> bool:
@@ -141,7 +152,7 @@ class HashedColumn(BoundColumn):
                 f"{share}, {self.name!r} holds values that the model does not know, such as {examples}. "
                 "Write the column as it was in training."
             )
-        message = f"{share}, {self.name!r} has levels new to the model: {examples}. They are passed on as they are."
+        message = f"{share}, {self.name!r} has levels new to the model: {examples}. {PASSED_ON}"
         return [Note(code="unseen-levels", message=message)]
 
 

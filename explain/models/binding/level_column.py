@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from explain.errors import InvalidRequest, Mismatch, listed, suggestion
-from explain.models.binding.columns import BoundColumn
+from explain.models.binding.columns import PASSED_ON, BoundColumn, NewLevel
 from explain.models.binding.expectations import Expectation
 from explain.models.binding.garbled import check_not_garbled
 from explain.models.binding.levels import Levels, is_missing, meaning
@@ -61,16 +61,41 @@ class LevelColumn(BoundColumn):
         self._unseen = Levels(match.value for match in matches if isinstance(match, _Unseen))
         counts = np.bincount(codes).tolist()
         self.notes = self._check_unseen(cells, matches, counts) + self._unseen_missing_notes(matches, counts)
-        levels = [match.value if isinstance(match, _Unseen) else match for match in matches]
-        self.values = self._series(levels).take(codes).reset_index(drop=True)
+        self.values = self._series(_levels_of(matches)).take(codes).reset_index(drop=True)
 
     def convert(self, cells: Sequence[Cell]) -> pd.Series:
-        return self._series([self._requested_level(cell) for cell in cells])
+        matches = [self._requested_match(cell) for cell in cells]
+        for cell, match in zip(cells, matches, strict=True):
+            # A grid may name any of the dataset's levels, even one that the model does not know.
+            if isinstance(match, _Unseen) and self._unseen.as_written(match.value) is None:
+                hint = suggestion(str(cell), map(str, self._known))
+                message = f"Neither the model nor the dataset has the level {cell!r} of {self.name!r}."
+                raise InvalidRequest(f"{message} {hint}")
+        return self._series(_levels_of(matches))
+
+    def read(self, cells: Sequence[Cell]) -> tuple[pd.Series, dict[int, NewLevel]]:
+        matches = [self._requested_match(cell) for cell in cells]
+        new_levels = {}
+        for position, match in enumerate(matches):
+            is_new = isinstance(match, _Unseen) and not self._expected.has_unlisted_levels
+            if is_new or (match is None and self._expected.lacks_missing_level):
+                new_levels[position] = NewLevel(self.name, cells[position], self._treatment_of_unseen)
+        return self._series(_levels_of(matches)), new_levels
+
+    @property
+    def _treatment_of_unseen(self) -> str:
+        return PASSED_ON if self._expected.categories is None else "They count as missing."
 
     def for_model(self, values: pd.Series) -> pd.Series:
         # A categorical cannot hold None.
         can_be_cast = self._has_text_levels and values.dtype == object and not self._expected.knows_none
-        return values.astype(self._dtype_of_all_levels) if self._expected.needs_categorical and can_be_cast else values
+        if not (self._expected.needs_categorical and can_be_cast):
+            return values
+        dtype = self._dtype_of_all_levels
+        only_in_records = pd.Index(values.dropna().unique()).difference(dtype.categories, sort=False)
+        if len(only_in_records):
+            dtype = pd.CategoricalDtype([*dtype.categories, *only_in_records])
+        return values.astype(dtype)
 
     @cached_property
     def _dtype_of_all_levels(self) -> pd.CategoricalDtype:
@@ -97,17 +122,17 @@ class LevelColumn(BoundColumn):
             return level
         return _Unseen(str(cell) if self._has_text_levels else meaning(value))
 
-    def _requested_level(self, cell: Cell) -> Any:
+    def _requested_match(self, cell: Cell) -> Any:
+        """Like `_match`. An unseen level that the table has too is spelt as it is there."""
         match = self._match(cell, cell)
         if not isinstance(match, _Unseen):
             return match
-        # A request may name any of the dataset's levels, even one that the model does not know.
-        for look_up in (self._unseen.as_written, self._unseen.by_meaning, self._levels.by_meaning):
+        for look_up in (self._unseen.as_written, self._unseen.by_meaning):
             level = look_up(cell)
             if level is not None:
-                return level
-        hint = suggestion(str(cell), map(str, self._known))
-        raise InvalidRequest(f"Neither the model nor the dataset has the level {cell!r} of {self.name!r}. {hint}")
+                return _Unseen(level)
+        level = self._levels.by_meaning(cell)
+        return match if level is None else level
 
     def _check_unseen(self, cells: list[Any], matches: list[Any], counts: list[int]) -> list[Note]:
         """Note any unseen levels. Refuse the column if there are so many that it must be written in another way."""
@@ -132,8 +157,7 @@ class LevelColumn(BoundColumn):
                 f"such as {examples}. It knows {listed(self._known, 5)}. Write the column as it was in training."
             )
         message = f"In {n_unseen:,} of {sum(counts):,} rows, {self.name!r} has levels new to the model: {examples}."
-        effect = "They are passed on as they are." if self._expected.categories is None else "They count as missing."
-        return [Note(code="unseen-levels", message=f"{message} {effect}")]
+        return [Note(code="unseen-levels", message=f"{message} {self._treatment_of_unseen}")]
 
     def _unseen_missing_notes(self, matches: list[Any], counts: list[int]) -> list[Note]:
         n_missing = sum(count for match, count in zip(matches, counts, strict=True) if match is None)
@@ -156,6 +180,10 @@ class LevelColumn(BoundColumn):
         if self._has_text_levels or self._expected.needs_objects or missing_value is None:
             return series
         return series.infer_objects()
+
+
+def _levels_of(matches: list[Any]) -> list[Any]:
+    return [match.value if isinstance(match, _Unseen) else match for match in matches]
 
 
 def is_mismatch(n_known_levels: int, n_unseen_levels: int, n_unseen_rows: int, n_present_rows: int) -> bool:

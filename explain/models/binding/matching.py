@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 from explain.errors import InvalidRequest, Mismatch, listed, suggestion
@@ -23,7 +24,12 @@ def feature_columns(model: ModelInfo, table: TableInfo, reserved: Collection[str
     if model.features is None or is_positional(model, table):
         candidates = [name for name in table.names if name not in reserved]
         return _by_position(model.n_features, candidates)
-    return columns_by_name(model.features, table.names, reserved)
+    return list(_remembered_columns(tuple(model.features), tuple(table.names), tuple(reserved)))
+
+
+@lru_cache(maxsize=64)  # Every request asks several times.
+def _remembered_columns(features: tuple[str, ...], names: tuple[str, ...], reserved: tuple[str, ...]) -> list[str]:
+    return columns_by_name(list(features), list(names), reserved)
 
 
 def matching_column(name: str, columns: Sequence[str], field: str) -> str:

@@ -72,6 +72,8 @@ class Line:
     """An interval at each point, which is shaded."""
     cases: Sequence[Sequence[float]] = ()
     """Single cases' curves, which are drawn faintly behind it."""
+    is_joined: bool = True
+    """If false, its points are a scatter plot, and its grid may be in any order."""
 
     @property
     def numbers(self) -> list[float]:
@@ -117,7 +119,7 @@ def curves(
     if domain[0] < 0 < domain[1]:
         layers.append(layer("rule", [{"value": 0}], {"y": y}, color=RULE_COLOUR))
     layers += _case_layers(lines, on_curve, at_missing)
-    layers += _line_layers(lines, on_curve, at_missing)
+    layers += (_line_layers if lines[0].is_joined else _scatter_layers)(lines, on_curve, at_missing)
     if has_missing:
         label = text_around("missing", missing_x, HEIGHT + 10.5)  # level with the axis's labels
         layers.append(text_layer([label], "center", color=MUTED_COLOUR, fontSize=SMALL_FONT_SIZE))
@@ -171,6 +173,14 @@ def _line_layers(lines: Sequence[Line], on_curve: Spec, at_missing: Spec) -> lis
         layer("line", present, by_series | dashes, strokeWidth=2.2, strokeJoin="round"),
         layer("point", dotted, on_curve | symbols, **POINT_STYLE | {"size": 30}),
         layer("point", _missing(records), at_missing | symbols, **POINT_STYLE),
+    ]
+
+
+def _scatter_layers(lines: Sequence[Line], on_curve: Spec, at_missing: Spec) -> list[Spec]:
+    records = [record for line in lines for record in _records(line, line.values)]
+    return [
+        layer("circle", chosen, place | {"color": SERIES_COLOUR}, size=14, opacity=0.55)
+        for chosen, place in [(_present(records), on_curve), (_missing(records), at_missing)]
     ]
 
 

@@ -189,7 +189,7 @@ def test_the_interval_covers_the_populations_curve():
         ({"ice_rows": [600]}, InvalidRequest, "rows 0 to 599"),
         ({"by": "color"}, InvalidRequest, "Did you mean 'colour'"),
         ({"grid": {"size": ["big"]}}, InvalidRequest, "'big'"),
-        ({"records": [{"size": 1}]}, InvalidRequest, "Record 0 lacks 'colour'"),
+        ({"records": [{"size": 1}]}, InvalidRequest, "Record 0: It lacks 'colour'"),
     ],
 )
 def test_options_that_do_not_fit_are_refused_with_the_cause(options, error, words):

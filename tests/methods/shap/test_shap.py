@@ -1,8 +1,5 @@
 """SHAP values against the definition: a loop over all subsets of the features."""
 
-from itertools import combinations
-from math import factorial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,13 +12,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from explain import Explainer, Shap
-from explain.engines.linear import LinearEngine
+from explain.engines.linear import LinearEngine, LinearSummary
 from explain.errors import InvalidRequest, LimitExceeded
 from explain.methods.shap import coalitions
 from explain.models import links
 from explain.models.hints import ModelHints
 from tests.support import oracle
 from tests.support.generated import FEATURES, GRADES, fitted, mixed_table
+from tests.support.shapley import by_definition, on_scale
 from tests.support.zoo import ZOO
 
 TABLE = mixed_table(150).assign(weight=np.random.default_rng(1).uniform(0.1, 3, 150))
@@ -33,39 +31,6 @@ BOOSTED = HistGradientBoostingClassifier(max_iter=5)
 
 def shap(model, table=TABLE, roles=None, **options):
     return Explainer(model, table, **(roles or {})).run(Shap(**options))
-
-
-def by_definition(predict, cases, background, weights=None):
-    """`[case, feature, output]`."""
-    names = list(cases.columns)
-    n = cases.shape[1]
-    subsets = [frozenset(subset) for size in range(n + 1) for subset in combinations(names, size)]
-    subset_of, case_of, row_of = np.indices((len(subsets), len(cases), len(background))).reshape(3, -1)
-    both = pd.concat([cases, background])
-    mixed = {}
-    for name in names:
-        is_own = np.array([name in subset for subset in subsets])[subset_of]
-        mixed[name] = both[name].iloc[np.where(is_own, case_of, len(cases) + row_of)].reset_index(drop=True)
-    predictions = predict(pd.DataFrame(mixed)).reshape(len(subsets), len(cases), len(background), -1)
-    value_of = dict(zip(subsets, np.average(predictions, axis=2, weights=weights), strict=True))
-    contributions = [
-        sum(
-            factorial(len(s)) * factorial(n - len(s) - 1) * (value_of[s | {name}] - value_of[s])
-            for s in subsets
-            if name not in s
-        )
-        for name in names
-    ]
-    return np.stack(contributions, axis=1) / factorial(n)
-
-
-def on_scale(predictions, scale):
-    if scale == "log_odds" and predictions.shape[1] == 1:
-        return np.log(predictions / (1 - predictions))
-    if scale == "log_odds":
-        logarithms = np.log(predictions)
-        return (logarithms - logarithms.mean(axis=1, keepdims=True)) * (2 if predictions.shape[1] == 2 else 1)
-    return np.log(predictions) if scale == "log" else predictions
 
 
 def assert_adds_up(entry):
@@ -197,7 +162,8 @@ def test_the_whole_background_is_used_when_asked_for_and_any_sampling_is_stated(
         assert (whole.models[0].engine, whole.n_background, whole.notes) == (kind, 101, [])
         assert whole.models[0].base_value["prediction"] == pytest.approx(50)
         assert whole.models[0].values["prediction"] == [[pytest.approx(30)]]
-    sampled = shap(model, frame, rows=[80])
+    assert shap(model, frame, rows=[80]).n_background == (100 if kind == "predict" else 101)
+    sampled = shap(model, frame, rows=[80], n_background=100)
     assert (sampled.n_background, [note.code for note in sampled.notes]) == (100, ["background-sampled"])
     assert "100 of the 101 rows" in sampled.notes[0].message
 
@@ -255,11 +221,12 @@ def test_an_expected_rank_is_explained_on_the_scale_of_probabilities():
     oracle.assert_close(entry.values["expected_rank"], expected)
 
 
-def test_values_that_do_not_add_up_are_never_returned(monkeypatch):
-    right = LinearEngine.shapley_values
-    monkeypatch.setattr(LinearEngine, "shapley_values", lambda *arguments: right(*arguments) * 1.001)
+@pytest.mark.parametrize(("source", "n_background"), [(LinearEngine, 100), (LinearSummary, None)])
+def test_values_that_do_not_add_up_are_never_returned(monkeypatch, source, n_background):
+    right = source.shapley_values
+    monkeypatch.setattr(source, "shapley_values", lambda *arguments: right(*arguments) * 1.001)
     with pytest.raises(ArithmeticError, match="miss the prediction"):
-        shap(fitted(Ridge(), "amount"))
+        shap(fitted(Ridge(), "amount"), n_background=n_background)
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_linear_models_error_is_that_of_a_mean_drawn_without_replacement():
     model = LinearRegression().fit(X, SCORE)
     drawn = X.iloc[draw_background(Sample(np.arange(150), np.ones(150)), 100, seed=0).rows]
     expected = np.abs(model.coef_) * drawn.sem() * np.sqrt(1 - 100 / 150) * t.ppf(0.975, 99) / 1.959964
-    found = Explainer(model, X).run(Shap(rows=ROWS)).models[0].standard_errors["prediction"]
+    found = Explainer(model, X).run(Shap(rows=ROWS, n_background=100)).models[0].standard_errors["prediction"]
     np.testing.assert_allclose(found, np.tile(expected, (len(ROWS), 1)), rtol=1e-6)
 
 

@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from explain import Ale, Explainer, Interactions, PartialDependence, PartialDependence2D, Shap
 from explain.methods import METHODS
 from service.cli import terminal
+from tests.support.requests import request_of
 
 TABLE = pd.DataFrame({"a": [0, 1, 2, 3] * 6, "kind": ["x", "y", "z"] * 8})
 
@@ -76,7 +77,7 @@ def test_every_method_has_a_table_for_a_model_of_many_classes(shown, kind):
     rows = pd.DataFrame(random.normal(size=(90, 2)), columns=["a name that is rather too long for a column", "b"])
     table = rows.assign(y=pd.qcut(rows.sum(axis=1), 3, labels=["the lowest class", "middle", "top"]).astype(str))
     options = {"scale": "response", "n_splits": 2, "candidates": [{"learner": "tree"}]}
-    method = kind(**{name: value for name, value in options.items() if name in kind.model_fields})
+    method = request_of(kind, goal={"output": "top"}, **options)
     lines = shown(Explainer(LogisticRegression().fit(rows, table["y"]), table, target="y").run(method))
     assert any(set(line[0]) == {"─"} for line in lines)
     assert ["Findings"] in lines

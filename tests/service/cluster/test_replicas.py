@@ -11,10 +11,10 @@ import pytest
 import sqlalchemy as sa
 
 from explain import demo
-from service.demo import example_requests
+from service.demo import EXAMPLE_FLAT, example_requests
 from tests.service.dask_cluster import HAS_S3, new_database, open_store
 from tests.service.processes import gone
-from tests.service.server import SLOW, Server, eventually, problem
+from tests.service.server import DEMO, SLOW, Server, eventually, problem
 
 pytestmark = pytest.mark.skipif(
     not (HAS_S3 and "EXPLAIN_TEST_POSTGRESQL" in os.environ), reason="needs PostgreSQL and S3: use .ci/with-services"
@@ -47,6 +47,14 @@ def replicas(cluster, tmp_path_factory):
             server.await_line("Ready")
         cluster.await_workers()
         yield servers
+
+
+def test_every_replica_answers_live_for_what_one_of_them_stored(replicas):
+    model = replicas[0].upload_model(demo.models()["linear"])
+    analysis = {"method": "reasons", "records": [EXAMPLE_FLAT]}
+    body = DEMO | {"model_ids": [model["id"]], "analysis": analysis}
+    answers = [replica.http.post("/v1/explain", json=body).json() for replica in replicas]
+    assert answers == [replicas[0].run(analysis, model)] * 2
 
 
 def partly_done(server):

@@ -20,7 +20,12 @@ def as_first_release_stored(request):
 
 @pytest.mark.parametrize(
     ("method", "option", "default"),
-    [("partial_dependence", "n_ice", 50), ("shap", "n_rows", 100), ("challenger", "n_splits", 30)],
+    [
+        ("partial_dependence", "n_ice", 50),
+        ("shap", "n_rows", 100),
+        ("shap", "n_background", 100),
+        ("challenger", "n_splits", 30),
+    ],
 )
 def test_a_default_that_has_changed_does_not_make_another_request(method, option, default):
     explicit = request(method, **{option: default})
