@@ -4,7 +4,20 @@ import argparse
 import re
 from tempfile import TemporaryDirectory
 
-from benchmarks import challenger, comparison, large_result, model_kinds, scale, service, sharing, storage, wide
+from benchmarks import (
+    challenger,
+    comparison,
+    counterfactuals,
+    large_result,
+    live,
+    model_kinds,
+    scale,
+    service,
+    sharing,
+    storage,
+    whole_table,
+    wide,
+)
 from benchmarks.timing import machine
 from tests.service.server import Server
 
@@ -15,6 +28,11 @@ SUITES = {
         comparison.models,
         model_kinds.kinds,
         comparison.methods,
+        whole_table.whole_table,
+        whole_table.million_cases,
+        live.live,
+        counterfactuals.proofs,
+        counterfactuals.searches,
         scale.cold,
         scale.million,
         wide.wide,
@@ -32,7 +50,7 @@ SUITES = {
 
 
 def main():
-    suites = "\n".join(f"  {name:12}{suite.__doc__}" for name, suite in SUITES.items())
+    suites = "\n".join(f"  {name:15}{suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=suites, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="by default, all of those below")
     parser.add_argument("--only", default="", metavar="PATTERN", help="rows whose subject and method match")

@@ -74,7 +74,9 @@ OTHERS = [
     ),
     Comparison("ALE", {"method": "ale"}, {"dalex": peers.dalex_ale}),
     Comparison("H², 200 rows", {"method": "interactions"}, {"scikit-learn": peers.sklearn_interactions}, n_rows=200),
-    Comparison("SHAP, 100 x 100 rows", {"method": "shap", "n_rows": 100}, {"shap": peers.shap_values}),
+    Comparison(
+        "SHAP, 100 x 100 rows", {"method": "shap", "n_rows": 100, "n_background": 100}, {"shap": peers.shap_values}
+    ),
     Comparison(
         "Surrogate tree", {"method": "surrogate_tree", "holdout": 0}, {"scikit-learn": peers.sklearn_surrogate_tree}
     ),

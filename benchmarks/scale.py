@@ -50,10 +50,10 @@ def million(server, _):
         with Server(server.folder / f"rows-{n_rows}") as fresh:
             fresh.wait_until_idle()
             model = fresh.upload_model(subject.model)
-            dataset = _measure(fresh, n_rows, "Upload", partial(_upload, fresh, path))
+            dataset = measure_step(fresh, n_rows, "Upload", partial(_upload, fresh, path))
             for analysis in ({"method": "permutation_importance", "n_repeats": 10}, {"method": "partial_dependence"}):
                 job = partial(fresh.run, analysis | {"n_rows": None}, model, dataset, target="target")
-                _measure(fresh, n_rows, f"`{analysis['method']}`", job)
+                measure_step(fresh, n_rows, f"`{analysis['method']}`", job)
 
 
 def _upload(server, path):
@@ -61,10 +61,9 @@ def _upload(server, path):
         return server.http.post("/v1/datasets", files={"file": file}).raise_for_status().json()
 
 
-def _measure(server, n_rows, title, work):
+def measure_step(server, n_rows, title, work):
     """Print one row for `work`, and return its answer."""
-    processes = [psutil.Process(server.process.pid), *server.children]
-    with watching_memory(lambda: processes) as sizes:
+    with watching_memory(lambda: [psutil.Process(server.process.pid), *server.children]) as sizes:
         answer, seconds = time_once(work)
     print_row(f"{n_rows:,}", title, format_duration(seconds), f"{max(sizes) / 1e6:,.0f} MB")
     return answer

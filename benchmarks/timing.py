@@ -55,6 +55,16 @@ def machine():
     """One line that names the processor and the libraries' versions."""
     lines = Path("/proc/cpuinfo").read_text().splitlines() if platform.system() == "Linux" else []
     processor = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())
-    libraries = ["scikit-learn", "dalex", "shap", "woodelf-explainer", "lightgbm", "numpy", "numba"]
+    libraries = [
+        "scikit-learn",
+        "dalex",
+        "shap",
+        "woodelf-explainer",
+        "treecf",
+        "dice-ml",
+        "lightgbm",
+        "numpy",
+        "numba",
+    ]
     versions = ", ".join(f"{name} {version(name)}" for name in libraries)
     return f"{os.cpu_count()} cores of {processor}; Python {platform.python_version()}, {versions}."

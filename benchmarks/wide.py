@@ -119,11 +119,16 @@ def _measure(server, method, model, dataset):
     workers = server.children
     start = _cpu_seconds(workers)
     with watching_memory(lambda: workers) as sizes:
-        job = server.submit(method, model, dataset, target="target")
+        analysis = {"method": method, "goal": _goal(model)} if method == "counterfactual" else method
+        job = server.submit(analysis, model, dataset, target="target")
         while job["status"] in ("queued", "running"):
             job = server.job(job, wait=60)
         assert job["status"] == "succeeded", job["error"]
     return Usage(max(CLOCK_TICK, _cpu_seconds(workers) - start), max(sizes))
+
+
+def _goal(model):
+    return {"output": model["classes"][-1]} if model["classes"] else {"min": 1}
 
 
 def _cpu_seconds(processes):
