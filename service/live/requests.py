@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -66,8 +65,10 @@ class LiveRequests:
             await self._warm_up(prepared, key, worker)
         task = prepared.whole_task(key)
         if task is not None:
-            with suppress(ChildDied, DamagedFile):  # `run_whole` mends these, or names the cause.
+            try:
                 return await worker.try_once(task, RunControl(self._time_limit))
+            except (ChildDied, DamagedFile):  # Warming up again mends these, or names the cause.
+                await self._warm_up(prepared, key, worker)
         return await worker.on_thread(partial(prepared.run_whole, worker, RunControl(self._time_limit), key))
 
 

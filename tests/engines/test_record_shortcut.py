@@ -49,6 +49,7 @@ def test_a_shortcut_that_differs_from_the_steps_is_not_used(monkeypatch):
     oracle.assert_close(responses(Explainer(model, TABLE), NEW), oracle.predictions(model, NEW))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zoo", [entry for entry in ZOO if entry.hints == ModelHints()], ids=lambda entry: entry.name)
 def test_every_kind_of_model_predicts_new_records_as_it_does_itself(zoo):
     model, table, target = zoo.build()

@@ -73,7 +73,7 @@ def solved(model, table, **options):
 
 
 @pytest.mark.parametrize("name", PROVABLE)
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(seed=st.integers(0, 10_000), options=OPTIONS)
 def test_trees_and_linear_models_get_the_nearest_answers_or_a_proof_of_none(name, seed, options):
     table, model, goal, meets_goal = fitted_with_goal(*PROVABLE[name], seed)

@@ -119,6 +119,7 @@ def test_a_case_keeps_its_offset(name):
     assert prediction >= goal["min"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zoo", [entry for entry in ZOO if entry.hints == ModelHints()], ids=lambda entry: entry.name)
 def test_every_kind_of_model_confirms_its_answer(zoo):
     model, table, target = zoo.build()

@@ -52,6 +52,8 @@ def scopes_that_open(verb, path):
         return SCOPES
     if path.startswith("/v1/keys"):
         return ["admin"]
+    if path == "/v1/explain":
+        return ["explain", "write", "admin"]
     if path == "/metrics":
         return ["metrics", "read", "write", "admin"]
     return ["read", "write", "admin"] if verb == "get" else ["write", "admin"]

@@ -19,17 +19,16 @@ def as_first_release_stored(request):
 
 
 @pytest.mark.parametrize(
-    ("method", "option", "default"),
+    ("method", "defaults"),
     [
-        ("partial_dependence", "n_ice", 50),
-        ("shap", "n_rows", 100),
-        ("shap", "n_background", 100),
-        ("challenger", "n_splits", 30),
+        ("partial_dependence", {"n_ice": 50}),
+        ("shap", {"n_rows": 100, "n_background": 100}),
+        ("challenger", {"n_splits": 30}),
     ],
 )
-def test_a_default_that_has_changed_does_not_make_another_request(method, option, default):
-    explicit = request(method, **{option: default})
-    other = request(method, **{option: default + 1})
+def test_a_default_that_has_changed_does_not_make_another_request(method, defaults):
+    explicit = request(method, **defaults)
+    other = request(method, **{option: default + 1 for option, default in defaults.items()})
     assert is_same_request(as_first_release_stored(explicit), request(method))
     assert is_same_request(as_first_release_stored(explicit), explicit)
     assert not is_same_request(as_first_release_stored(explicit), other)
