@@ -190,8 +190,12 @@ async def _submit(client: Client, request: Request, preferred: list[str]) -> Rep
         workers=preferred or None,
         allow_other_workers=bool(preferred),
     )
+    # Dask fetches many runs' answers in one shared call, so a fetch is never canceled. Releasing its future ends it.
+    fetch = asyncio.ensure_future(future)
+    fetch.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # or asyncio would log that end
     try:
-        message = await future
+        await asyncio.wait([fetch])
+        message = fetch.result()
     except KilledWorker:
         raise WorkerCrashed(
             f"{MAX_LOST_WORKERS} machines were lost while they ran one part of this job, most likely for lack of "

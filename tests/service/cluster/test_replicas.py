@@ -55,6 +55,7 @@ def test_every_replica_answers_live_for_what_one_of_them_stored(replicas):
     body = DEMO | {"model_ids": [model["id"]], "analysis": analysis}
     answers = [replica.http.post("/v1/explain", json=body).json() for replica in replicas]
     assert answers == [replicas[0].run(analysis, model)] * 2
+    replicas[0].http.delete(f"/v1/models/{model['id']}").raise_for_status()
 
 
 def partly_done(server):

@@ -12,6 +12,7 @@ import pytest
 from service.cluster.certificates import AUTHORITY, CERTIFICATE, KEY, write_certificates
 from service.cluster.client import Cluster
 from service.errors import Conflict, FileLost, InternalError
+from service.execution.control import Stopped
 from service.execution.tasks import Task
 from service.settings import Settings
 from tests.service.execution import child_tasks
@@ -58,6 +59,22 @@ def test_no_log_quotes_the_value_in_an_unexpected_error(cluster, workers):
 def test_a_file_that_the_store_lacks_is_named_as_the_cause(workers):
     with pytest.raises(FileLost, match="same EXPLAIN_STORAGE_URL"):
         workers.run([Task(child_tasks.process_id, files=("absent",))], new_control())
+
+
+def test_a_run_that_is_stopped_as_its_answers_arrive_disturbs_no_other(workers):
+    tasks = [Task(child_tasks.process_id)] * 8
+
+    def run(is_stopped):
+        control = new_control()
+        if is_stopped:
+            control.on_answer = lambda *_: control.stop()
+        try:
+            return len(workers.run(tasks, control))
+        except Stopped:
+            return "stopped"
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(run, [True, False] * 40)) == ["stopped", 8] * 40
 
 
 class TestCluster(WorkersContract):
