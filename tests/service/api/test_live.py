@@ -12,7 +12,7 @@ from tests.core.slow_models import polynomial_svr, table
 from tests.service.server import DEMO, SLOW, Server, eventually, problem
 from tests.service.storage.traces import files_holding
 
-MARKER = "Zebulon-Quist"
+MARKER = "Philomena-Strand"
 RECORDS = [EXAMPLE_FLAT, EXAMPLE_FLAT | {"district": MARKER, "energy_use": None}]
 ANALYSES = {
     "reasons": {"top": 2},
