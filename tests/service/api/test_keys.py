@@ -181,7 +181,7 @@ def test_the_command_finds_the_key_of_a_server_on_this_machine(keyed, tmp_path, 
 
 def test_while_the_database_is_down_a_known_key_reads_only_metrics(keyed):
     if keyed.settings["database_url"]:
-        pytest.skip("needs SQLite")
+        pytest.skip("only SQLite has a file that this test can change")
     headers = bearer(make_key(keyed, "read"))
     assert keyed.http.get("/metrics", headers=headers).status_code == 200
     with closing(sqlite3.connect(keyed.data_dir / "explain.db")) as database:
@@ -235,7 +235,7 @@ def test_a_key_is_made_and_revoked_on_every_replica_at_once(database, tmp_path):
 
 def test_replicas_accept_the_keys_that_each_other_made(database, tmp_path):
     if not database.is_shared:
-        pytest.skip("needs PostgreSQL: use .ci/with-services")
+        pytest.skip("only PostgreSQL has replicas")
     first, second = (Started(database, tmp_path / name) for name in "ab")
     assert first.find(second.key).scope == second.find(first.key).scope == "admin"
 
