@@ -26,7 +26,10 @@ WITH_CATEGORIES = {
     "lightgbm": (LGBMRegressor(**LIGHTGBM), "amount"),
     "lightgbm, three classes": (LGBMClassifier(**LIGHTGBM), "grade"),
     "xgboost": (XGBRegressor(n_estimators=4, max_cat_to_onehot=1, enable_categorical=True, n_jobs=1), "amount"),
-    "histograms": (HistGradientBoostingRegressor(max_iter=4, min_samples_leaf=3), "amount"),
+    "histograms": (
+        HistGradientBoostingRegressor(max_iter=4, min_samples_leaf=3, categorical_features="from_dtype"),
+        "amount",
+    ),
 }
 WITH_ONE_HOT = {
     "forest, three classes": (encoded(ExtraTreesClassifier(3, random_state=0)), "grade"),
