@@ -6,6 +6,7 @@ from functools import singledispatch
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from explain.plotting.chart import Figure
+from explain.plotting.headlines import Headline
 from explain.plotting.selection import ChartOptions, ChartSelection
 from explain.plotting.table_blocks import Block, block_of
 from explain.plotting.text_table import TextTable
@@ -37,6 +38,10 @@ class View(ABC, Generic[Shown]):
     @abstractmethod
     def findings(self) -> list[str]:
         """What the result shows, in a few plain sentences."""
+
+    def headlines(self) -> list[Headline]:
+        """The one or two things that a reviewer must hear of it, for a report's summary."""
+        return []
 
     @abstractmethod
     def figures(self, selection: ChartSelection) -> list[Figure]:

@@ -6,21 +6,17 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from explain.core.method import Method, RowLimit, no_details
-from explain.core.parts import Part, divide
+from explain.core.parts import Part
 from explain.core.plan import ModelPlan, common_notes
+from explain.core.predictions import prediction_parts
 from explain.core.stages import Stages, run_batches, run_parts
 from explain.core.study import Study
 from explain.methods.performance.result import ModelPerformance, PerformanceResult
-from explain.methods.performance.scoring import Predictions, Scores, predict, score
+from explain.methods.performance.scoring import Scores, score
 from explain.plotting.scores import metric_name
 from explain.stats.losses import clipping_message
 from explain.values import Note
 from explain.wording import joined
-
-# Roughly, the nanoseconds that a model's own `predict` takes for one row.
-PREDICT_COST = 20_000
-# Each call of `predict` has a fixed cost too, which fewer rows than this would not repay.
-MIN_PART_ROWS = 4096
 
 
 class Performance(Method[PerformanceResult]):
@@ -57,7 +53,7 @@ class Performance(Method[PerformanceResult]):
         plans = yield from self.plan_models(study, no_details)
         sample = plans[0].sample
 
-        predictions = yield from run_batches([_prediction_parts(plan) for plan in plans])
+        predictions = yield from run_batches([prediction_parts(plan, with_classes=True) for plan in plans])
 
         scoring_parts = [
             Part(plan.index, partial(score, plan.sample, plan.outputs.positive, predictions[plan.index]))
@@ -74,12 +70,6 @@ class Performance(Method[PerformanceResult]):
             provenance=self.provenance(study),
             models=[_model_result(plan, scores[plan.index]) for plan in plans],
         )
-
-
-def _prediction_parts(plan: ModelPlan[None]) -> list[Part[Predictions]]:
-    """One part for each block of rows."""
-    blocks = divide(len(plan.sample), PREDICT_COST, MIN_PART_ROWS)
-    return [Part(plan.index, partial(predict, plan.sample.rows[block])) for block in blocks]
 
 
 def _model_result(plan: ModelPlan[None], scores: Scores) -> ModelPerformance:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from explain.core.baseline import baseline_predictions
+from explain.core.predictions import Predictions, concatenate
 from explain.core.sampling import Sample
 from explain.core.workspace import Workspace
 from explain.methods.performance.baseline import baseline_metrics, versus_baseline
@@ -14,20 +15,9 @@ from explain.stats.deviance import deviance, target_fault
 from explain.stats.losses import is_clipped
 from explain.stats.metrics import Metrics, compute_metrics, confusion_counts, predicted_ranks
 from explain.stats.truth import Truth
-from explain.values import Floats, Ints
+from explain.values import Floats
 
 QUANTILES = [0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0]
-
-
-@dataclass(frozen=True)
-class Predictions:
-    values: Floats
-    """`[row, output]`."""
-    classes: Ints | None
-    """The position of each row's predicted class; None for a regressor.
-
-    It is the model's own label, which for an SVC or a tuned threshold need not be the likeliest class.
-    """
 
 
 @dataclass(frozen=True)
@@ -45,18 +35,6 @@ class Scores:
     """Why the rows do not define the model's deviance, as a clause."""
 
 
-def predict(rows: Ints, workspace: Workspace) -> Predictions:
-    model = workspace.model
-    if workspace.roles.offset is not None:
-        # The model's own predictions and labels leave the offset out.
-        values = workspace.bound.predict(workspace.bound.rows(rows))
-        return Predictions(values, workspace.outputs.choices(values) if model.info.classes else None)
-    frame = workspace.binding.frame(rows)
-    values = model.predict(frame)
-    classes = model.predict_classes(frame) if model.info.classes else None
-    return Predictions(values, classes)
-
-
 def score(sample: Sample, positive: int | None, blocks: list[Predictions], workspace: Workspace) -> Scores:
     """Score the predictions for the whole sample, which come in blocks of rows.
 
@@ -64,7 +42,7 @@ def score(sample: Sample, positive: int | None, blocks: list[Predictions], works
     """
     truth = workspace.truth[sample.rows]
     outputs = workspace.outputs
-    predictions = _concatenate(blocks)
+    predictions = concatenate(blocks)
     residuals = None
     if not outputs.classes:
         residuals = _residual_quantiles(truth.observed - predictions.values[:, 0], sample.weights)
@@ -102,12 +80,6 @@ def _deviance_fault(predictions: Floats, truth: Truth) -> str | None:
     if not n_undefined:
         return None
     return target_fault(truth.observed, power) or f"the prediction is not above 0 in {n_undefined:,} of the rows"
-
-
-def _concatenate(blocks: list[Predictions]) -> Predictions:
-    values = np.concatenate([block.values for block in blocks])
-    classes = [block.classes for block in blocks if block.classes is not None]
-    return Predictions(values, np.concatenate(classes) if classes else None)
 
 
 def _residual_quantiles(residuals: Floats, weights: Floats) -> Residuals:
