@@ -20,13 +20,13 @@ from explain.core.sampling import Sample, generator
 from explain.core.screening import USUAL_LIMIT, choose_features, taken_features
 from explain.core.stages import Stages, run_concurrently
 from explain.core.study import Study
+from explain.core.subgroups import Subgroups, make_subgroups
 from explain.core.workspace import Workspace
 from explain.errors import LimitExceeded
 from explain.methods.partial_dependence.curves import CurveSummary, GroupedSample
 from explain.methods.partial_dependence.disagreement import disagreement_notes
 from explain.methods.partial_dependence.parts import model_curves
 from explain.methods.partial_dependence.result import Effect, GroupAverage, ModelEffects, PartialDependenceResult
-from explain.methods.partial_dependence.subgroups import Subgroups, make_subgroups
 from explain.values import Cell, Floats, Ints, Note
 
 # The most numbers in one result's ICE curves, over all its features, models and outputs.
