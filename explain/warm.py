@@ -15,6 +15,7 @@ from explain import processors
 from explain.compiled import KERNELS
 from explain.engines import selection
 from explain.methods.counterfactual import warm as counterfactual
+from explain.methods.weak_spots import warm as weak_spots
 from explain.whitebox import tree
 
 
@@ -22,6 +23,7 @@ def warm_up() -> None:
     selection.warm_up()
     tree.warm_up()
     counterfactual.warm_up()
+    weak_spots.warm_up()
 
 
 def compile_for_common_processors() -> None:
