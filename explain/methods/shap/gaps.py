@@ -18,6 +18,7 @@ from explain.core.parts import Part, check_hours, divide
 from explain.core.sampling import Sample, generator
 from explain.core.stages import Stages, run_batches, run_both, run_concurrently, run_part, run_parts
 from explain.core.workspace import Workspace
+from explain.engines.predict import PredictEngine
 from explain.methods.shap.algorithms import CELL_COST, MIXED_ROW_COST
 from explain.methods.shap.gap_pairs import (
     Pairs,
@@ -90,7 +91,7 @@ class _Work:
 
     @property
     def pair_cost(self) -> float:
-        return 2 * (min(len(self.players), MAX_PLAYERS) + 1) * self.prediction_cost
+        return _predictions_per_pair(len(self.players)) * self.prediction_cost
 
 
 def share_out_gaps(
@@ -120,13 +121,26 @@ def share_out_gaps(
 
 def count_gap_predictions(n_features: int, n_gaps: int, n_pairs: int | None = None) -> float:
     """About how many mixed rows one contrast has a model without an engine predict."""
-    if n_pairs is not None:
-        return 2 * (min(n_features, MAX_PLAYERS) + 1) * n_pairs * n_gaps
-    from explain.engines.predict import PredictEngine
+    per_pair = _predictions_per_pair(n_features)
+    pair_cost = per_pair * _prediction_cost(PredictEngine.cost, n_features)
+    return n_gaps * per_pair * (n_pairs or _usual_n_pairs(pair_cost, n_gaps))
 
-    cost = PredictEngine.cost + MIXED_ROW_COST + CELL_COST * n_features
-    work = _Work(0, Output(0, True), n_features, list(range(n_features)), n_features, cost, [])
-    return count_gap_predictions(n_features, n_gaps, _count_pairs(work, np.inf, n_gaps, None) or 0)
+
+def _predictions_per_pair(n_features: int) -> int:
+    return 2 * (min(n_features, MAX_PLAYERS) + 1)
+
+
+def _prediction_cost(engine_cost: float, n_columns: int) -> float:
+    return engine_cost + MIXED_ROW_COST + CELL_COST * n_columns
+
+
+def _usual_cost(n_gaps: int) -> float:
+    return min(max(COST_PER_GAP * n_gaps, MIN_COST), MAX_COST)
+
+
+def _usual_n_pairs(pair_cost: float, n_gaps: int) -> int:
+    affordable = int(_usual_cost(n_gaps) / (pair_cost * max(n_gaps, 1)))
+    return min(max(affordable, MIN_PAIRS), MAX_AUTO_PAIRS)
 
 
 def _plan(model: int, output: Output, sizes: list[tuple[int, int]], workspace: Workspace) -> _Work:
@@ -144,19 +158,17 @@ def _plan(model: int, output: Output, sizes: list[tuple[int, int]], workspace: W
         n_features=explained.n_features,
         players=list(explained.columns),
         row_cells=max(explained.n_columns, engine.n_margins),
-        prediction_cost=engine.margins_cost() + MIXED_ROW_COST + CELL_COST * explained.n_columns,
+        prediction_cost=_prediction_cost(engine.margins_cost(), explained.n_columns),
         exact_costs=exact_costs,
     )
 
 
 def _count_pairs(work: _Work, exact_cost: float, n_gaps: int, asked: int | None) -> int | None:
     """For each gap of a contrast. None if exact values take no longer."""
-    usual_cost = min(max(COST_PER_GAP * n_gaps, MIN_COST), MAX_COST)
-    affordable = int(usual_cost / (work.pair_cost * max(n_gaps, 1)))
-    count = max(asked or min(affordable, MAX_AUTO_PAIRS), MIN_PAIRS)
+    count = asked or _usual_n_pairs(work.pair_cost, n_gaps)
     sampled_cost = count * n_gaps * work.pair_cost
     check_hours(min(exact_cost, sampled_cost), "Reduce n_pairs.", "analysis")
-    return None if exact_cost <= max(sampled_cost, usual_cost) else count
+    return None if exact_cost <= max(sampled_cost, _usual_cost(n_gaps)) else count
 
 
 def _predict(work: _Work, samples: list[Sample], in_reference: bool) -> Stages[Floats]:

@@ -122,7 +122,13 @@ def waterfall(title: str, rows: Sequence[Row], axis: str, domain: Span, subtitle
 
 
 def dots(
-    title: str, rows: Sequence[Row], axis: str, domain: Span, guides: Sequence[float] = (), subtitle: str = ""
+    title: str,
+    rows: Sequence[Row],
+    axis: str,
+    domain: Span,
+    guides: Sequence[float] = (),
+    subtitle: str = "",
+    percent: bool = False,
 ) -> list[Spec]:
     """A dot for each mark, with its interval, box and cases. Many rows continue in further panels.
 
@@ -136,7 +142,7 @@ def dots(
     for index, panel_title in enumerate(numbered_titles(title, n_panels)):
         start = index * rows_per_panel
         layout = _Layout(rows[start : start + rows_per_panel], row_height, max_weight)
-        x = numeric_axis("value", domain, axis, layout.width)
+        x = numeric_axis("value", domain, axis, layout.width, percent=percent)
         panels.append(layout.panel(_dot_layers(layout, x, guides), panel_title, subtitle))
     return panels
 

@@ -1,0 +1,106 @@
+"""One model's rates, means and errors in each group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from explain.core.predictions import predict
+from explain.core.sampling import Sample
+from explain.core.threshold import is_predicted_positive
+from explain.core.workspace import Workspace
+from explain.methods.fairness.groupings import Grouping
+from explain.stats.intervals import Estimates, mean_intervals, proportion_intervals
+from explain.values import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What a model makes of some rows."""
+
+    values: Floats
+    """A regressor's prediction, or the positive class's probability or score."""
+    is_selected: Bools | None
+    """Whether the row is put in the positive class. None for a regressor."""
+
+
+@dataclass(frozen=True)
+class GroupMetrics:
+    by_grouping: list[dict[str, Estimates]]
+    prediction_spread: float
+    n_unlabelled: int
+    """How many rows lack their target."""
+
+
+def decide(rows: Ints, positive: int | None, threshold: float | None, workspace: Workspace) -> Decisions:
+    """`positive` is the position of the positive class, or None for a regressor."""
+    predictions = predict(rows, threshold is None, workspace)
+    if positive is None:
+        return Decisions(predictions.values[:, 0], None)
+    return Decisions(predictions.values[:, positive].copy(), is_predicted_positive(predictions, positive, threshold))
+
+
+def measure_groups(
+    sample: Sample, groupings: list[Grouping], positive: int | None, blocks: list[Decisions], workspace: Workspace
+) -> GroupMetrics:
+    values = np.concatenate([block.values for block in blocks]).astype(np.float64)
+    observed = None if workspace.roles.target is None else workspace.truth.observed[sample.rows]
+    by_grouping = []
+    for grouping in groupings:
+        groups = _Groups(grouping, sample.weights)
+        if positive is None:
+            by_grouping.append(_of_regressor(groups, values, observed))
+        else:
+            is_selected = np.concatenate([block.is_selected for block in blocks if block.is_selected is not None])
+            means = groups.means(values, (0, 1) if workspace.outputs.scale == "probability" else None)
+            by_grouping.append(_of_classifier(groups, is_selected, means, observed, positive))
+    spread = np.sqrt(sample.shares @ np.square(values - sample.shares @ values))
+    return GroupMetrics(by_grouping, float(spread), 0 if observed is None else int(np.isnan(observed).sum()))
+
+
+@dataclass(frozen=True)
+class _Groups:
+    grouping: Grouping
+    weights: Floats
+
+    def among(self, is_included: Bools) -> "_Groups":
+        return _Groups(self.grouping, self.weights * is_included)
+
+    def rates(self, is_true: Bools) -> Estimates:
+        return proportion_intervals(is_true, self.weights, self.grouping.group_of_row, len(self.grouping))
+
+    def means(self, values: Floats, limits: tuple[float, float] | None = None) -> Estimates:
+        found = mean_intervals(values, self.weights, self.grouping.group_of_row, len(self.grouping))
+        if limits is None:
+            return found
+        return Estimates(*(np.clip(numbers, *limits) for numbers in (found.values, found.lower, found.upper)))
+
+
+def _of_classifier(
+    groups: _Groups, is_selected: Bools, mean_predictions: Estimates, observed: Floats | None, positive: int
+) -> dict[str, Estimates]:
+    if observed is None:
+        return {"selection_rate": groups.rates(is_selected), "mean_prediction": mean_predictions}
+    labelled = groups.among(~np.isnan(observed))
+    is_positive = observed == positive
+    return {
+        "selection_rate": groups.rates(is_selected),
+        "true_positive_rate": labelled.among(is_positive).rates(is_selected),
+        "false_positive_rate": labelled.among(~is_positive).rates(is_selected),
+        "precision": labelled.among(is_selected).rates(is_positive),
+        "mean_prediction": mean_predictions,
+        "mean_target": labelled.rates(is_positive),
+    }
+
+
+def _of_regressor(groups: _Groups, predictions: Floats, observed: Floats | None) -> dict[str, Estimates]:
+    if observed is None:
+        return {"mean_prediction": groups.means(predictions)}
+    labelled = groups.among(~np.isnan(observed))
+    targets = np.nan_to_num(observed)  # The rows without one have no weight here.
+    errors = predictions - targets
+    return {
+        "mean_prediction": groups.means(predictions),
+        "mean_target": labelled.means(targets, (0, np.inf) if targets.min() >= 0 else None),
+        "mean_error": labelled.means(errors),
+        "mae": labelled.means(np.abs(errors), (0, np.inf)),
+    }

@@ -1,0 +1,161 @@
+"""The options of `Fairness`, and its stages."""
+
+from functools import partial
+from math import prod
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from explain.core.dimensions import Dimensions
+from explain.core.method import Method, RowLimit, no_details
+from explain.core.parts import Part, divide
+from explain.core.plan import ModelPlan, common_notes
+from explain.core.predictions import MIN_PART_ROWS, PREDICT_COST
+from explain.core.references import ColumnName
+from explain.core.scales import ScaleOption
+from explain.core.stages import Stages, run_both, run_concurrently, run_part, run_parts
+from explain.core.study import Study
+from explain.core.subgroups import MAX_GROUPS, QUARTILES
+from explain.core.target import check_codes, check_target
+from explain.core.threshold import Threshold, check_threshold
+from explain.errors import InvalidRequest
+from explain.methods.fairness.default_class import with_positive_class
+from explain.methods.fairness.group_metrics import GroupMetrics, decide, measure_groups
+from explain.methods.fairness.groupings import MAX_INTERSECTIONS, Grouping, make_groupings, small_group_notes
+from explain.methods.fairness.model_result import Contributions, model_result
+from explain.methods.fairness.result import FairnessResult, ModelFairness
+from explain.methods.shap.gaps import MIN_PAIRS, count_gap_predictions, share_out_gaps
+from explain.stats.outputs import Outputs
+from explain.tables.info import ColumnInfo
+from explain.values import Note
+
+MAX_COLUMNS = 6
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
+
+
+Columns = Annotated[
+    list[ColumnName],
+    Field(min_length=1, max_length=MAX_COLUMNS),
+    BeforeValidator(_as_list, json_schema_input_type=list[str] | str),
+]
+
+
+class Fairness(Method[FairnessResult]):
+    """Compare what each model does to groups of rows, and find the features that carry each difference.
+
+    A classifier gets each group's selection rate and, with a target, its true and false positive rates and precision.
+    A regressor gets the mean prediction and error. Each has an interval, as has its ratio to the largest group's. The
+    gap in mean prediction to that group is shared out among the features by SHAP values, so a feature that stands in
+    for the group shows. It measures differences, and does not say whether they are fair or lawful.
+
+    References
+    ----------
+    Hardt, Price and Srebro (2016). Equality of opportunity in supervised learning. NeurIPS.
+
+    Examples
+    --------
+    >>> from explain import Explainer, Fairness, demo
+    >>> result = Explainer(demo.models()["linear"], demo.flats(), target="rent").run(Fairness(by="elevator"))
+    >>> [group] = [group for group in result.models[0].groups if not group.is_largest]
+    >>> round(sum(group.contributions.values()), 6) == round(group.gap, 6)
+    True
+    """
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"method": "fairness", "by": ["district"]}]})
+
+    method: Literal["fairness"] = "fairness"
+    n_rows: RowLimit = None
+    by: Columns | None = None
+    """The column that holds the groups, or several, which are also crossed. The models need not use them. Required."""
+    threshold: Threshold = None
+    scale: ScaleOption = "link"
+    n_pairs: Annotated[int, Field(ge=MIN_PAIRS, le=10_000_000)] | None = None
+    """Where exact contributions would take longer, how many pairs of rows are sampled for each gap. By default, as many
+    as the model predicts quickly."""
+
+    def check(self, study: Study) -> None:
+        super().check(study)
+        if self.by is None:
+            raise InvalidRequest("fairness compares groups. Give by: the column that holds them.", "analysis.by")
+        study.require_columns(self.by, "analysis.by")
+        for column in self.by:
+            if self.by.count(column) > 1:
+                raise InvalidRequest(f"by names the column {column!r} twice. Name it once.", "analysis.by")
+        check_threshold(self.threshold, study)
+        if study.roles.target is None:
+            return
+        study.check_target_is_no_feature()
+        target = study.dataset.column(study.roles.target)
+        for model in study.models:
+            check_codes(target, model, is_scored=True)
+            check_target(target, Outputs(model.scale, model.classes, study.roles.class_order))
+
+    def n_predictions(self, dimensions: Dimensions) -> float:
+        counts = [_likely_n_groups(dimensions.study.dataset.column(column)) for column in self.by or []]
+        if len(counts) > 1:
+            counts.append(min(prod(counts), MAX_INTERSECTIONS))
+        mixed = sum(count_gap_predictions(len(dimensions.features), count - 1, self.n_pairs) for count in counts)
+        return 2 * dimensions.rows_up_to(self.n_rows) + mixed
+
+    def stages(self, study: Study) -> Stages[FairnessResult]:
+        assert self.by is not None
+        study, class_notes = yield from with_positive_class(study)
+        plans = yield from self.plan_models(study, no_details)
+        sample = plans[0].sample
+        groupings = yield from run_part(Part(None, partial(make_groupings, self.by, sample)))
+        by_model = yield from run_concurrently({plan.index: self._of_model(study, plan, groupings) for plan in plans})
+
+        notes = [*common_notes(sample, plans), *class_notes]
+        notes += [note for grouping in groupings for note in grouping.notes]
+        notes += small_group_notes(groupings)
+        for _, model_notes in by_model.values():
+            notes += [note for note in model_notes if note not in notes]
+        return FairnessResult(
+            n_rows=len(sample),
+            notes=notes,
+            provenance=self.provenance(study),
+            by=self.by,
+            threshold=self.threshold,
+            models=[model for model, _ in by_model.values()],
+        )
+
+    def _of_model(
+        self, study: Study, plan: ModelPlan[None], groupings: list[Grouping]
+    ) -> Stages[tuple[ModelFairness, list[Note]]]:
+        positive = plan.outputs.positive
+        if plan.outputs.classes and positive is None:
+            message = f"{plan.name!r} has no class {study.roles.positive_class!r}. Name one that all the models have."
+            raise InvalidRequest(message, "positive_class")
+        on_link = self.scale == "link"
+        contrasts = [grouping.contrast(plan.sample) for grouping in groupings]
+        sharing_out = share_out_gaps(plan.index, positive or 0, contrasts, self.seed, on_link, self.n_pairs)
+        measured, gaps = yield from run_both(self._measure(plan, groupings), sharing_out)
+
+        contributions = Contributions(plan.features, groupings, gaps, has_offset=study.roles.offset is not None)
+        result = model_result(plan, study.models[plan.index], groupings, measured, gaps, contributions, on_link)
+        return result, [*_target_notes(measured.n_unlabelled), *plan.named(contributions.notes())]
+
+    def _measure(self, plan: ModelPlan[None], groupings: list[Grouping]) -> Stages[GroupMetrics]:
+        sample = plan.sample
+        positive = plan.outputs.positive
+        blocks = divide(len(sample), PREDICT_COST, MIN_PART_ROWS)
+        decisions = yield from run_parts(
+            [Part(plan.index, partial(decide, sample.rows[block], positive, self.threshold)) for block in blocks]
+        )
+        return (yield from run_part(Part(plan.index, partial(measure_groups, sample, groupings, positive, decisions))))
+
+
+def _likely_n_groups(column: ColumnInfo) -> int:
+    if column.levels and len(column.levels) <= MAX_GROUPS:
+        return len(column.levels) + bool(column.n_missing)
+    return MAX_GROUPS if column.type == "text" else len(QUARTILES)
+
+
+def _target_notes(n_unlabelled: int) -> list[Note]:
+    if not n_unlabelled:
+        return []
+    message = f"{n_unlabelled:,} rows without a target were left out of the metrics that need one, but not of the rest."
+    return [Note(code="missing-target", message=message)]
