@@ -11,6 +11,7 @@ from explain.errors import InvalidRequest, listed, suggestion
 from explain.models.binding.codes import require_codes
 from explain.models.binding.columns import BoundColumn, Kind, NewLevel, NumberColumn, TextColumn, time_column
 from explain.models.binding.expectations import DistinctValues, Expectation
+from explain.models.binding.frame_rows import FrameRows
 from explain.models.binding.hashed_column import HashedColumn
 from explain.models.binding.level_column import LevelColumn
 from explain.models.binding.markers import completed_by, marker_notes, require_nan_was_missing, with_own_markers
@@ -46,7 +47,7 @@ class Binding:
         """The user's index, if the model reads it. Otherwise every frame gets a fresh one."""
         self._labels = labels
         self._columns = {column.name: column for column in columns}
-        self._frame = self.assemble({column.name: column.values for column in columns})
+        self._rows = FrameRows(self.assemble({column.name: column.values for column in columns}))
 
     def with_index(self, index: RowIndex) -> Self:
         """A copy whose frames have the rows' own labels."""
@@ -57,8 +58,9 @@ class Binding:
 
     def frame(self, rows: Ints) -> pd.DataFrame:
         """These rows of the table, ready for the model."""
-        frame = self._frame.take(rows)
-        frame.index = pd.RangeIndex(len(frame)) if self.index is None else self.index.labels.take(rows)
+        frame = self._rows.take(rows)
+        if self.index is not None:
+            frame.index = self.index.labels.take(rows)
         return frame
 
     def call(self, predict: Predict, frame: pd.DataFrame) -> Floats:
@@ -68,8 +70,8 @@ class Binding:
         return self.index.call(predict, frame)
 
     def column(self, feature: str) -> pd.Series:
-        """A feature's values in every row of the table, ready for the model."""
-        return self._find(feature).values.rename(feature)
+        """A feature's values in every row of the table, ready for the model. Callers must not change it."""
+        return self._find(feature).values
 
     def kind(self, feature: str) -> Kind:
         return self._find(feature).kind
@@ -124,7 +126,7 @@ def bind(
         own = None if own_column is None else own_column(name)
         expected = completed_by(revealed, own)
         column = _bind_column(table, name, expected)
-        column.values = with_own_markers(column, expected, own)
+        column.values = with_own_markers(column, expected, own).rename(name)
         require_nan_was_missing(column, expected)
         column.notes = [*column.notes, *marker_notes(column, expected, own)]
         expectations.append(expected)
