@@ -2,19 +2,25 @@
 
 The rows are sorted by each feature once, for all fits. A node's rows occupy the same range in every feature's sorted
 list. A split partitions each of those ranges in place and keeps its order, so nothing is sorted again.
+
+Small nodes are split in batches, one feature at a time. A wide table is far larger than the CPU's cache, and a
+feature's values are then fetched from memory once for the batch instead of once for each node.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from explain.compiled import kernel
+from explain.compiled import inlined, kernel
 from explain.values import Bools, Floats, Ints
 from explain.whitebox.features import MISSING_CODE, RowOrder
 from explain.whitebox.split_search import NodeToSplit, search_level_sets, search_thresholds
 
 # A gain below this share of a node's error is only rounding.
 MIN_GAIN = 1e-12
+# What is kept for so many rows fits in the CPU's cache.
+MAX_BATCH_ROWS = 8192
+NO_SPLIT = -1
 
 
 class SplitConstraints(NamedTuple):
@@ -107,6 +113,58 @@ def partition(rows: RowOrder, is_left: Bools, buffer: Ints) -> int:
     return n_left
 
 
+@inlined
+def span(tree: GrownTree, node: int) -> slice:
+    """Where the node's rows lie in each feature's sorted list."""
+    return slice(tree.start[node], tree.start[node] + tree.n_rows[node])
+
+
+@inlined
+def end_of_batch(tree: GrownTree, first: int, n_nodes: int) -> int:
+    """The node after the batch that starts at `first`. A batch has one node, or at most `MAX_BATCH_ROWS` rows."""
+    last = first + 1
+    n_rows = tree.n_rows[first]
+    while last < n_nodes and n_rows + tree.n_rows[last] <= MAX_BATCH_ROWS:
+        n_rows += tree.n_rows[last]
+        last += 1
+    return last
+
+
+@inlined
+def may_split(tree: GrownTree, node: int, constraints: SplitConstraints) -> bool:
+    if tree.depth[node] >= constraints.max_depth or tree.n_rows[node] < constraints.min_split:
+        return False
+    return bool(tree.error[node] > constraints.min_error)
+
+
+@inlined
+def choose_sides(tree: GrownTree, node: int, rows: RowOrder, values: Floats, has_levels: bool, is_left: Bools) -> int:
+    """Set `is_left` for the node's rows, from the values of the feature that it splits on. Return how many go left."""
+    n_left = 0
+    for row in rows:
+        value = values[row]
+        if np.isnan(value):
+            is_left[row] = tree.goes_left[node, MISSING_CODE]
+        elif has_levels:
+            is_left[row] = tree.goes_left[node, int(value)]
+        else:
+            is_left[row] = value <= tree.between[node, 0]
+        n_left += is_left[row]
+    return n_left
+
+
+@inlined
+def add_children(tree: GrownTree, node: int, left: int, n_left: int) -> None:
+    right = left + 1
+    tree.left[node] = left
+    tree.start[left] = tree.start[node]
+    tree.start[right] = tree.start[node] + n_left
+    tree.n_rows[left] = n_left
+    tree.n_rows[right] = tree.n_rows[node] - n_left
+    tree.depth[left] = tree.depth[node] + 1
+    tree.depth[right] = tree.depth[node] + 1
+
+
 @kernel
 def add_nodes(
     values: Floats,
@@ -129,61 +187,49 @@ def add_nodes(
     for feature in range(n_features):
         tree.n_rows[0] = partition(order[feature], is_left, buffer)
 
+    best_gains = np.zeros(len(tree.left))
     n_nodes = 1
-    for node in range(len(tree.left)):
-        if node == n_nodes:
-            break
-        start = tree.start[node]
-        n_rows = tree.n_rows[node]
-        stop = start + n_rows
-        summarize_node(tree, node, order[0, start:stop], targets, weights, residuals)
-        tree.left[node] = -1
-        if tree.depth[node] >= constraints.max_depth or n_rows < constraints.min_split:
-            continue
-        if tree.error[node] <= constraints.min_error:
-            continue
+    first = 0
+    while first < n_nodes:
+        last = end_of_batch(tree, first, n_nodes)
+        for node in range(first, last):
+            summarize_node(tree, node, order[0, span(tree, node)], targets, weights, residuals)
+            tree.left[node] = -1
+            tree.feature[node] = NO_SPLIT
+            best_gains[node] = MIN_GAIN * tree.error[node]
 
-        # Find the best split.
-        to_split = NodeToSplit(weights, residuals, tree.weight[node], n_rows, constraints.min_leaf)
-        goes_left = tree.goes_left[node]
-        best_gain = MIN_GAIN * tree.error[node]
-        best_feature = -1
+        # Find each node's best split.
         for feature in range(n_features):
-            rows = order[feature, start:stop]
-            if n_codes[feature]:
-                gain = search_level_sets(
-                    to_split, rows, values[feature], n_codes[feature], constraints.one_hot, best_gain, goes_left
-                )
-            else:
-                gain = search_thresholds(to_split, rows, values[feature], best_gain, tree.between[node], goes_left)
-            if gain > best_gain:
-                best_gain = gain
-                best_feature = feature
-        if best_feature < 0:
-            continue
+            for node in range(first, last):
+                if not may_split(tree, node, constraints):
+                    continue
+                to_split = NodeToSplit(weights, residuals, tree.weight[node], tree.n_rows[node], constraints.min_leaf)
+                rows = order[feature, span(tree, node)]
+                goes_left = tree.goes_left[node]
+                best_gain = best_gains[node]
+                if n_codes[feature]:
+                    gain = search_level_sets(
+                        to_split, rows, values[feature], n_codes[feature], constraints.one_hot, best_gain, goes_left
+                    )
+                else:
+                    gain = search_thresholds(to_split, rows, values[feature], best_gain, tree.between[node], goes_left)
+                if gain > best_gain:
+                    best_gains[node] = gain
+                    tree.feature[node] = feature
 
-        # Divide the rows.
-        for row in order[0, start:stop]:
-            value = values[best_feature, row]
-            if np.isnan(value):
-                is_left[row] = goes_left[MISSING_CODE]
-            elif n_codes[best_feature]:
-                is_left[row] = goes_left[int(value)]
-            else:
-                is_left[row] = value <= tree.between[node, 0]
+        for node in range(first, last):
+            feature = tree.feature[node]
+            if feature == NO_SPLIT:
+                tree.feature[node] = 0  # Callers index by a leaf's feature too.
+                continue
+            rows = order[0, span(tree, node)]
+            n_left = choose_sides(tree, node, rows, values[feature], n_codes[feature] > 0, is_left)
+            add_children(tree, node, n_nodes, n_left)
+            n_nodes += 2
+
         for feature in range(n_features):
-            n_left = partition(order[feature, start:stop], is_left, buffer)
-
-        # Add the children.
-        left = n_nodes
-        right = left + 1
-        tree.feature[node] = best_feature
-        tree.left[node] = left
-        tree.start[left] = start
-        tree.start[right] = start + n_left
-        tree.n_rows[left] = n_left
-        tree.n_rows[right] = n_rows - n_left
-        tree.depth[left] = tree.depth[node] + 1
-        tree.depth[right] = tree.depth[node] + 1
-        n_nodes += 2
+            for node in range(first, last):
+                if tree.left[node] >= 0:
+                    partition(order[feature, span(tree, node)], is_left, buffer)
+        first = last
     return n_nodes

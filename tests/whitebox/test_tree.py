@@ -6,6 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from explain.whitebox.features import Design, Feature
+from explain.whitebox.grow import MAX_BATCH_ROWS
 from explain.whitebox.tree import Growth, fit_tree
 from tests.support.releases import skip_on_sklearn_1_5
 
@@ -72,6 +73,15 @@ def test_cutting_a_deep_tree_gives_the_shallow_one():
     x, y, weights = numbers(1)
     deep, shallow = (fit_tree(design_of(x), y[:, None], weights, Growth(depth, cp=0)) for depth in (8, 3))
     np.testing.assert_array_equal(deep.cut(3).predict(x.to_numpy().T), shallow.predict(x.to_numpy().T))
+
+
+def test_a_tree_whose_levels_take_several_batches_equals_scikit_learns():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame(random.integers(50, size=(3 * MAX_BATCH_ROWS, 3))).add_prefix("x")
+    y = np.sin(x["x0"] / 8) * x["x1"] + x["x2"] + random.normal(size=len(x))
+    tree = fit_tree(design_of(x), y.to_numpy()[:, None], np.ones(len(x)), Growth(5, 2, 1, cp=0))
+    expected = DecisionTreeRegressor(max_depth=5).fit(x, y).predict(x)
+    np.testing.assert_allclose(tree.predict(x.to_numpy(float).T).ravel(), expected)
 
 
 def test_pruning_on_errors_removes_a_split_that_changes_no_label():
