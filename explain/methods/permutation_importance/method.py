@@ -101,7 +101,9 @@ class PermutationImportance(FeatureMethod[PermutationImportanceResult]):
 
     def n_predictions(self, dimensions: Dimensions) -> float:
         n_rows = dimensions.rows_up_to(self.n_rows)
-        groups = [dimensions.features_among(group) for group in self._groups(dimensions.features).values()]
+        taken = set(dimensions.features)
+        requested = self._groups(dimensions.features).values()
+        groups = [[feature for feature in group if feature in taken] for group in requested]
 
         def count(n_donors: int) -> float:
             """A row is predicted as it is, and with each distinct value of its donors that is not its own."""
