@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from explain.engines import ensemble, kernel, linear, linear_steps, neighbors, network, trees
+from explain.engines import ensemble, kernel, linear, linear_steps, neighbors, network, sparse, trees
 from explain.engines.base import MAX_ADDED_COLUMNS, Builder, Engine
 from explain.engines.bound import BoundModel
 from explain.engines.converters import IndexedConverter
@@ -101,6 +101,7 @@ def _candidates(split: SplitPipeline, frame: pd.DataFrame) -> Iterator[Engine]:
 def _fast_engines(split: SplitPipeline, inputs: Inputs) -> Iterator[Engine | None]:
     """Each kind of engine for the final estimator, or None where it is not of that kind."""
     if isinstance(split, SparseSplit):
+        yield sparse.build(split, pd.DataFrame(inputs))
         return
     if split.final is None:
         yield linear_steps.build(split, inputs)

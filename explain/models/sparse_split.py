@@ -40,12 +40,13 @@ class SparseSplit(SplitPipeline):
         return frame
 
     def predict(self, inputs: Inputs) -> Floats:
-        return self._call(self.inner.predict, pd.DataFrame(inputs))
+        return self.after_steps(self.inner.predict, pd.DataFrame(inputs))
 
     def log_odds(self, inputs: Inputs) -> Floats:
-        return self._call(self.inner.log_odds, pd.DataFrame(inputs))
+        return self.after_steps(self.inner.log_odds, pd.DataFrame(inputs))
 
-    def _call(self, rest_of_model: Callable[[Inputs], Floats], frame: pd.DataFrame) -> Floats:
+    def after_steps(self, rest_of_model: Callable[[Inputs], Floats], frame: pd.DataFrame) -> Floats:
+        """`rest_of_model` of the leading steps' output. It is given a block of rows at a time."""
         distinct, codes = _distinct_values(frame)
         encoded: Any = self.inner.transform(distinct)
         if not sparse.issparse(encoded):

@@ -32,6 +32,16 @@ class BackgroundSummary(Protocol):
 
 
 @runtime_checkable
+class HasCoalitionShortcut(Protocol):
+    """An engine for which SHAP would predict every coalition, but which has a quicker way to the same values."""
+
+    def values_of_all_coalitions(
+        self, cases: Floats, background: Floats, shares: Floats, players: Sequence[Ints], group_of_row: Ints
+    ) -> Floats:
+        """Like `HasShapleyValues.shapley_values`, for any number of groups."""
+
+
+@runtime_checkable
 class HasShapleyValues(Protocol):
     """An engine that can compute interventional Shapley values without predicting each coalition."""
 

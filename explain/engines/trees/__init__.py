@@ -17,19 +17,39 @@ from explain.models.adapters.base import Inputs
 from explain.models.adapters.registry import adapter_for
 from explain.models.trees.encoding import Encoding, TreeModel
 from explain.models.trees.forest import LEAF, Unsupported, assemble, make_nodes
+from explain.values import Ints
 
-__all__ = ["TreeEngine", "build", "warm_up"]
+__all__ = ["TreeEngine", "build", "build_on_used_columns", "warm_up"]
 
 
 def build(final: Any, inputs: Inputs) -> TreeEngine | None:
     """The engine for a model that takes inputs of this kind. None if its adapter cannot read it as trees."""
-    try:
-        model = adapter_for(final).read_trees(inputs)
-    except Unsupported:
-        return None
-    if model.encoding.n_columns - inputs.shape[1] > MAX_ADDED_COLUMNS:  # A model may hold its own one-hot encoders.
+    model = _read_trees(final, inputs)
+    # A model may hold its own one-hot encoders.
+    if model is None or model.encoding.n_columns - inputs.shape[1] > MAX_ADDED_COLUMNS:
         return None
     return _engine_of(model)
+
+
+def build_on_used_columns(final: Any, inputs: Inputs) -> tuple[TreeEngine, Ints] | None:
+    """An engine that takes only those columns of a numeric input on which the trees split, and their positions."""
+    model = _read_trees(final, inputs)
+    if model is None or model.encoding.levels or model.encoding.n_columns != inputs.shape[1]:
+        return None
+    nodes = model.forest.nodes.copy()
+    is_split = nodes["column"] >= 0
+    if not is_split.any():
+        return None
+    columns, nodes["column"][is_split] = np.unique(nodes["column"][is_split], return_inverse=True)
+    narrowed = model._replace(forest=model.forest._replace(nodes=nodes), encoding=model.encoding.of_columns(columns))
+    return _engine_of(narrowed), columns.astype(np.int64)
+
+
+def _read_trees(final: Any, inputs: Inputs) -> TreeModel | None:
+    try:
+        return adapter_for(final).read_trees(inputs)
+    except Unsupported:
+        return None
 
 
 def _engine_of(model: TreeModel) -> TreeEngine:

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from explain.engines.base import Engine
-from explain.engines.capabilities.shapley import MAX_GROUPS, HasShapleyValues
+from explain.engines.capabilities.shapley import MAX_GROUPS, HasCoalitionShortcut, HasShapleyValues
 from explain.methods.shap.background import Background
 from explain.methods.shap.coalitions import Game
 from explain.methods.shap.exact import count_exact_predictions, exact_values
@@ -156,12 +156,12 @@ class Estimator:
         """Each group's terms, as `[group, case, player, output]`; and the variance that permutations give their sum."""
         if self.algorithm == "permutations":
             return sampled_values(game, group_of_row, self.n_rounds, seed)
-        if self.algorithm == "coalitions":
-            sums = exact_values(game, group_of_row)
-        else:
+        arguments = (game.cases, game.background, game.background_shares, game.players, group_of_row)
+        if self.algorithm == "structure":
             assert isinstance(self.engine, HasShapleyValues)
-            of_margins = self.engine.shapley_values(
-                game.cases, game.background, game.background_shares, game.players, group_of_row
-            )
-            sums = apply_linear_part(self.outputs_of, of_margins)
+            sums = apply_linear_part(self.outputs_of, self.engine.shapley_values(*arguments))
+        elif isinstance(self.engine, HasCoalitionShortcut) and self.engine.link.name == "identity":
+            sums = apply_linear_part(self.outputs_of, self.engine.values_of_all_coalitions(*arguments))
+        else:
+            sums = exact_values(game, group_of_row)
         return sums, np.zeros(sums.shape[1:])

@@ -1,8 +1,8 @@
 """A tree model's input as the numbers that its splits compare."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,10 @@ class Encoding:
     def sources(self, input_sources: Ints) -> Ints:
         """The feature that each encoded column comes from, given the feature of each column of the input."""
         return input_sources
+
+    def of_columns(self, columns: Ints) -> Self:
+        """The encoding of an input that has only these columns, in ascending order. There must be no `levels`."""
+        return replace(self, n_columns=len(columns))
 
     def _dense(self, matrix: Any) -> Floats:
         dense: Floats = matrix.toarray()

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,13 @@ class LightGBMEncoding(Encoding):
         with_zeros = numbers[:, self.zero_is_missing]
         numbers[:, self.zero_is_missing] = np.where(with_zeros == 0, np.nan, with_zeros)
         return numbers
+
+    def of_columns(self, columns: Ints) -> Self:
+        return replace(
+            super().of_columns(columns),
+            zero_is_missing=np.flatnonzero(np.isin(columns, self.zero_is_missing)).tolist(),
+            set_columns=np.flatnonzero(np.isin(columns, self.set_columns)).tolist(),
+        )
 
 
 def read_trees(booster: Any, levels: Mapping[int, pd.Index], is_classifier: bool, rounds_integers: bool) -> TreeModel:
