@@ -48,7 +48,7 @@ def contributions_figure(models: Mapping[int, Names], selection: ChartSelection)
         for group, largest in pairs[: max(MAX_GAPS // len(models), 1)]:
             rows = _contribution_rows(group, Series(model.name, position), selection)
             axis = f"Part of the gap in {names.explained}"
-            subtitle = f"Gap of {number(group.gap, signed=True)} to {largest.label}"
+            subtitle = f"Gap of {number(group.gap, signed=True)}, against {largest.label}"
             subtitle += f", in {model.name}" if len(names.result.models) > 1 else ""
             contents.append((group_name(group) + (" (small)" if group.is_small else ""), rows, axis, subtitle))
             rows_by_axis.setdefault(axis, []).extend(rows)

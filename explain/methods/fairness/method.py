@@ -24,7 +24,8 @@ from explain.methods.fairness.group_metrics import GroupMetrics, decide, measure
 from explain.methods.fairness.groupings import MAX_INTERSECTIONS, Grouping, make_groupings, small_group_notes
 from explain.methods.fairness.model_result import Contributions, model_result
 from explain.methods.fairness.result import FairnessResult, ModelFairness
-from explain.methods.shap.gaps import MIN_PAIRS, count_gap_predictions, share_out_gaps
+from explain.methods.shap.gap_plan import MIN_PAIRS
+from explain.methods.shap.gaps import count_gap_predictions, share_out_gaps
 from explain.stats.outputs import Outputs
 from explain.tables.info import ColumnInfo
 from explain.values import Note

@@ -10,7 +10,8 @@ from explain.methods.fairness.disparities import differences_from, ratios_to
 from explain.methods.fairness.group_metrics import GroupMetrics
 from explain.methods.fairness.groupings import Grouping
 from explain.methods.fairness.result import OFFSET_TERM, OTHER_FEATURES, FairnessGroup, ModelFairness
-from explain.methods.shap.gaps import MAX_PLAYERS, Gap
+from explain.methods.shap.gap_plan import MAX_PLAYERS
+from explain.methods.shap.gaps import Gap
 from explain.models.info import ModelInfo
 from explain.stats.intervals import Estimates
 from explain.values import Note

@@ -69,7 +69,7 @@ class Names:
         return {
             "selection_rate": f"Share predicted as {self.outcome}",
             "true_positive_rate": "Share of the real cases that are found",
-            "false_positive_rate": "Share of the other cases, wrongly selected",
+            "false_positive_rate": "Share of the rest that are selected",
             "mean_prediction": f"Mean {self.prediction}",
             "mean_error": f"Predicted minus actual {self.target}",
             "mae": f"Size of the error in {self.target}",

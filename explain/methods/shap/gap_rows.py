@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -108,3 +109,7 @@ class OutputModel:
                 rows = rows[:1] + shares @ (rows - rows[0]) / shares.sum()
                 shares = shares.sum(keepdims=True)
             yield rows, shares
+
+
+def output_model(output: Output, workspace: Workspace) -> OutputModel:
+    return workspace.keep("gap model", partial(OutputModel, output, workspace), key=output)
