@@ -52,19 +52,16 @@ class SparseEngine(PredictEngine, HasCoalitionShortcut):
         return self
 
     def vary(self, cases: Floats, donors: Floats, swaps: Sequence[Swap]) -> list[Floats]:
-        is_picked = np.zeros(len(donors), dtype=bool)
-        for swap in swaps:
-            is_picked[swap.picks] = True
-        if not len(cases) or not 0 < is_picked.sum() <= self._max_rows:
+        # Where each row has donors of its own, its variants are few, and predicting them is quicker.
+        are_grids = all(swap.is_grid for swap in swaps)
+        if not are_grids or not len(cases) or not 0 < len(donors) <= self._max_rows:
             return super().vary(cases, donors, swaps)
 
-        dense_donors = self._dense_rows(donors[is_picked])
-        position_among_picked = is_picked.cumsum() - 1
-        dense_swaps = [Swap(self._dense_columns(swap.columns), position_among_picked[swap.picks]) for swap in swaps]
-        by_block = []
-        for rows in self._blocks(len(cases)):
-            block_swaps = [swap.for_rows(rows) for swap in dense_swaps]
-            by_block.append(self._form.engine.vary(self._dense_rows(cases[rows]), dense_donors, block_swaps))
+        engine = self._form.engine
+        dense_donors = self._dense_rows(donors)
+        dense_swaps = [Swap(self._dense_columns(swap.columns), swap.picks) for swap in swaps]
+        dense_blocks = (self._dense_rows(cases[rows]) for rows in self._blocks(len(cases)))
+        by_block = [engine.vary(block, dense_donors, dense_swaps) for block in dense_blocks]
         return [joined(blocks) for blocks in zip(*by_block, strict=True)]
 
     def values_of_all_coalitions(
