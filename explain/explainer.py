@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,11 +17,13 @@ from explain.core.method import Method
 from explain.core.parts import Part
 from explain.core.references import Labels
 from explain.core.result import Result
+from explain.core.roles import Roles
 from explain.core.stages import run_stages
-from explain.core.study import DATASET, REFERENCE, Study
+from explain.core.study import DATASET, REFERENCE, Study, matched_roles
 from explain.core.user_data import UserData
 from explain.core.user_model import model_on
 from explain.core.watched_run import WatchedRun
+from explain.core.where import Where
 from explain.core.workspace import Workspace
 from explain.errors import ExplainError, InvalidRequest, PredictionFailed
 from explain.models.checks.original import UserFrame
@@ -51,7 +54,17 @@ class _Setup:
         for model in models:
             binders = {name: Binder(model, each.table, _user_frame(each)) for name, each in data.items()}
             workspaces.append(Workspace(tables, roles, binders[DATASET], binders.get(REFERENCE)))
-        return cls(study, workspaces, Workspace(tables, roles))
+        return cls._with_subset(study, workspaces, Workspace(tables, roles))
+
+    def with_where(self, where: Where | None) -> Self:
+        workspaces = [workspace.with_where(where) for workspace in self.workspaces]
+        return self._with_subset(self.study, workspaces, self.without_model.with_where(where))
+
+    @classmethod
+    def _with_subset(cls, study: Study, workspaces: list[Workspace], without_model: Workspace) -> Self:
+        """The rows are at hand, so `where` is applied at once."""
+        study = study.model_copy(update={"roles": without_model.roles, "subset": without_model.subset})
+        return cls(study, workspaces, without_model)
 
     def run_part(self, part: Part[object]) -> object:
         workspace = self.without_model if part.model is None else self.workspaces[part.model]
@@ -84,6 +97,7 @@ class Explainer:
         scale, as the logarithm of an exposure was in training; `"zero"` gives rates per unit. `class_order` lists the
         classes of an ordinal target, lowest first. `positive_class` is the class that findings and charts speak of.
         `id_column` names the rows: a column's name, an id for each row, or `"index"` for the frame's index.
+        `where` keeps some rows, as in `{"region": ["North", "East"], "age": {"min": 18, "max": 25}, "phone": None}`.
 
     Examples
     --------
@@ -131,6 +145,24 @@ class Explainer:
             with suppress(ExplainError):
                 workspace.binding  # noqa: B018
                 workspace.reference  # noqa: B018
+
+    def with_where(self, where: Mapping[Any, Any] | None) -> Self:
+        """An explainer with this `where` in place of its own, or for every row if it is None. No model is bound again.
+
+        >>> from explain import Explainer, Performance, demo
+        >>> explainer = Explainer(demo.models(), demo.flats(), target="rent")
+        >>> result = explainer.with_where({"area": {"max": 50}}).run(Performance())
+        >>> result.notes[0].code
+        'subset'
+        """
+        matched = matched_roles(Roles.model_validate({"where": where}), self.study.dataset.names).where
+        other = copy(self)
+        other._setup = self._setup.with_where(matched)
+        if self._with_unread_columns is not None:
+            other._with_unread_columns = self._with_unread_columns.with_where(matched)
+        other.study = other._setup.study
+        other.study.check()
+        return other
 
     def run(self, method: Method[R], progress: Callable[..., object] | None = None) -> R:
         """Compute a method, such as `Shap(rows=[0])`, and return its result.

@@ -55,7 +55,7 @@ class CaseMethod(Method[Result_co]):
         elif self.ids:
             positions = workspace.row_ids.rows_of(self.ids)
         elif self.rows:
-            positions = np.array(self.rows)
+            positions = workspace.named_rows(self.rows, "rows")
         else:
             return super()._sample(workspace)
         return Sample(positions, np.ones(len(positions)))

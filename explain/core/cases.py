@@ -3,43 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
-from decimal import Decimal
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
+from explain.core.given_cells import GivenCell
 from explain.core.offsets import record_offsets
 from explain.core.references import ArePositions, ColumnKey, KeysAreColumns, Position
 from explain.core.row_ids import id_key
-from explain.core.study import Study
+from explain.core.study import DATASET, Study
 from explain.errors import InvalidRequest, listed
-from explain.stats.grids import cells
 from explain.tables.frames import as_pandas
-from explain.times import duration_text
 from explain.values import Cell, Ints
 from explain.wording import joined
 
 MAX_CASES = 10_000
-
-
-def _as_cell(value: Any) -> Any:
-    """Turn a NumPy or pandas scalar into the value that JSON would hold."""
-    if type(value) in (str, int, float, bool) and value == value:
-        return value
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return None
-    if isinstance(value, date | np.datetime64):
-        return cells(pd.DatetimeIndex([value]))[0]
-    if isinstance(value, timedelta | np.timedelta64):
-        return duration_text(pd.Timedelta(value))
-    if isinstance(value, Decimal):
-        return float(value)
-    if isinstance(value, pd.Interval | pd.Period):
-        return str(value)
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def _as_records(given: Any) -> Any:
@@ -47,7 +27,6 @@ def _as_records(given: Any) -> Any:
     return records.to_dict("records") if isinstance(records, pd.DataFrame) else records
 
 
-GivenCell = Annotated[Cell, BeforeValidator(_as_cell)]
 Record = Annotated[dict[ColumnKey, GivenCell], KeysAreColumns]
 Records = Annotated[list[Record], Field(min_length=1, max_length=MAX_CASES), BeforeValidator(_as_records)]
 Rows = Annotated[list[Position], Field(max_length=MAX_CASES), ArePositions]
@@ -85,9 +64,10 @@ def check_cases(
     given = [name for name, cases in [(rows_field, rows), ("ids", ids), ("records", records)] if cases is not None]
     if len(given) > 1:
         raise InvalidRequest(f"Give {joined(given[:2], conjunction='or')}, not both.", f"analysis.{given[1]}")
-    beyond = [row for row in rows or () if row >= study.dataset.n_rows]
+    n_rows = study.tables[DATASET].n_rows
+    beyond = [row for row in rows or () if row >= n_rows]
     if beyond:
-        message = f"The dataset has rows 0 to {study.dataset.n_rows - 1}, but {rows_field} names {listed(beyond)}."
+        message = f"The dataset has rows 0 to {n_rows - 1}, but {rows_field} names {listed(beyond)}."
         raise InvalidRequest(f"{message} Give positions, not labels of an index.", f"analysis.{rows_field}")
     if ids:
         _check_ids(study, ids)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from explain.core.cases import GivenCell
 from explain.core.dimensions import Dimensions
+from explain.core.given_cells import GivenCell
 from explain.core.grids import MAX_GRID_SIZE, rare_levels_note
 from explain.core.method import FeatureMethod, Result_co
 from explain.core.references import ColumnKey, KeysAreColumns

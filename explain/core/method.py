@@ -31,7 +31,8 @@ from explain.core.references import ColumnName, Labels
 from explain.core.result import Result
 from explain.core.sampling import Sample
 from explain.core.stages import Stages, run_parts
-from explain.core.study import Study
+from explain.core.study import DATASET, Study
+from explain.core.subset import subset_note, with_subset
 from explain.core.target import check_codes, check_target
 from explain.core.workspace import Workspace
 from explain.errors import InvalidRequest, LimitExceeded
@@ -84,10 +85,22 @@ class Method(Value, Generic[Result_co]):
         """Compute the result. The study has passed `check`, and its `positive_class` is settled."""
 
     def compute(self, study: Study) -> Stages[Result_co]:
-        """Settle the positive class, and then go through the method's own stages."""
+        """Settle the rows that `where` keeps and the positive class, and then go through the method's own stages."""
+        study = yield from self._on_subset(study)
         positive_class = yield from choose_positive_class(study, self.class_lists(study))
         roles = study.roles.model_copy(update={"positive_class": positive_class})
-        return (yield from self.stages(study.model_copy(update={"roles": roles})))
+        result = yield from self.stages(study.model_copy(update={"roles": roles}))
+        if study.roles.where is None:
+            return result
+        note = subset_note(study)
+        return result.model_copy(update={"notes": [note, *(other for other in result.notes if other != note)]})
+
+    def _on_subset(self, study: Study) -> Stages[Study]:
+        """The study with its `subset`. The checks that had to wait for it run now."""
+        if study.awaits_subset:
+            study = yield from with_subset(study)
+            self.check(study)
+        return study
 
     def class_lists(self, study: Study) -> list[list[str]]:
         """The classes among which the positive one is chosen: a list for each classifier."""
@@ -101,6 +114,14 @@ class Method(Value, Generic[Result_co]):
         if study.roles.positive_class is not None:
             known_class(study.roles.positive_class, self.class_lists(study))
 
+    def check_before_rows(self, study: Study) -> None:
+        """`check`, for a caller that has read no row. The rows that `where` keeps may be within a limit."""
+        try:
+            self.check(study)
+        except LimitExceeded:
+            if not study.awaits_subset:
+                raise
+
     def check(self, study: Study) -> None:
         """Refuse what the metadata shows to be wrong."""
         if self.needs_model and not study.models:
@@ -112,7 +133,7 @@ class Method(Value, Generic[Result_co]):
         self.check_positive_class(study)
         if study.roles.target is not None:
             for model in study.models:
-                check_codes(study.dataset.column(study.roles.target), model, is_scored=self.needs_target)
+                check_codes(study.tables[DATASET].column(study.roles.target), model, is_scored=self.needs_target)
         if not self.needs_target:
             return
         if study.roles.target is None:
@@ -120,7 +141,7 @@ class Method(Value, Generic[Result_co]):
         study.check_target_is_no_feature()
         for model in study.models:
             outputs = Outputs(model.scale, model.classes, study.roles.class_order)
-            check_target(study.dataset.column(study.roles.target), outputs)
+            check_target(study.dataset.column(study.roles.target), outputs, with_labels=not study.awaits_subset)
 
     def _resolve_n_rows(self, study: Study) -> int | None:
         """A method whose default `n_rows` depends on the study overrides this."""
@@ -155,6 +176,7 @@ class Method(Value, Generic[Result_co]):
 
     def forecast(self, study: Study, clock: Clock) -> Stages[Forecast]:
         """Time the models with `clock`, and work out how long `compute` will take."""
+        study = yield from self._on_subset(study)
         method = self._with_n_rows(study)
         reduced = [(options, method.model_copy(update=options)) for options in method.smaller_options(study)]
         parts = [

@@ -11,7 +11,7 @@ from explain.models.info import ModelInfo
 from explain.models.offsets import offset_link
 from explain.tables.info import TableInfo
 from explain.tables.table import Table
-from explain.values import LARGEST, Cell, Floats
+from explain.values import LARGEST, Bools, Cell, Floats
 
 ZERO = "zero"
 """As the offset, it stands for 0 in every row, unless a column has that name."""
@@ -34,7 +34,7 @@ def check_takes_offset(name: str, model: ModelInfo, roles: Roles) -> None:
         )
 
 
-def check_offset_column(roles: Roles, table: TableInfo) -> None:
+def check_offset_column(roles: Roles, table: TableInfo, *, allow_missing: bool = False) -> None:
     """Refuse what the table's metadata shows to be no offset."""
     name = roles.offset
     if name is None or is_zero_offset(name, table):
@@ -44,7 +44,7 @@ def check_offset_column(roles: Roles, table: TableInfo) -> None:
     if name == roles.target:
         raise InvalidRequest(f"The target {name!r} cannot be the offset too.", "offset")
     column = table.column(name)
-    if column.n_missing:
+    if column.n_missing and not allow_missing:
         raise InvalidRequest(
             f"The offset is missing in {column.n_missing:,} rows. Fill it in, or drop those rows.", "offset"
         )
@@ -61,11 +61,13 @@ def check_offset_is_no_feature(roles: Roles, features: Collection[str]) -> None:
         )
 
 
-def read_offsets(table: Table, name: str) -> Floats:
-    """The offset of each of the table's rows."""
+def read_offsets(table: Table, name: str, is_kept: Bools | None = None) -> Floats:
+    """The offset of each of the table's rows. It is 0 in those that are not kept, whatever they hold."""
     if is_zero_offset(name, table.info):
         return np.zeros(table.info.n_rows)
-    offsets: Floats = table.column(name).to_numpy(np.float64)
+    offsets: Floats = table.column(name).to_numpy(np.float64, na_value=np.nan)
+    if is_kept is not None:
+        offsets = np.where(is_kept, offsets, 0)
     is_invalid = ~(np.abs(offsets) <= LARGEST)
     if is_invalid.any():
         row = is_invalid.argmax()

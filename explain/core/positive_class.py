@@ -1,10 +1,11 @@
 """The class that findings and charts speak of, such as `bad` on a book of loans.
 
 It is settled once, before a method's first stage, and from the whole table. So it is the same for every model and
-every method, whatever rows they sample.
+every method, whatever rows they sample, and whatever rows `where` keeps.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from explain.core.parts import Part
 from explain.core.stages import Stages, run_part, run_parts
 from explain.core.study import Study
 from explain.core.workspace import Workspace
-from explain.errors import InvalidRequest, listed
+from explain.errors import ExplainError, InvalidRequest, listed
 from explain.stats.labels import as_numbers, position_of, positions
 from explain.values import Floats
 
@@ -79,7 +80,15 @@ def _frequencies(study: Study, pair: list[str]) -> Stages[Floats]:
 
 def _kept(count: Callable[[list[str], Workspace], Floats], pair: list[str], workspace: Workspace) -> Floats:
     """Counting takes longer than all the rest of a request for one case."""
-    return workspace.keep(count.__name__, partial(count, pair, workspace), key=tuple(pair))
+    return workspace.keep(count.__name__, partial(_on_whole_table, count, pair, workspace), key=tuple(pair))
+
+
+def _on_whole_table(count: Callable[[list[str], Workspace], Floats], pair: list[str], workspace: Workspace) -> Floats:
+    """The kept rows decide only if the others cannot be used, as when they lack weights."""
+    if workspace.roles.where is not None:
+        with suppress(ExplainError):
+            return count(pair, workspace.with_where(None))
+    return count(pair, workspace)
 
 
 def _observed_weights(pair: list[str], workspace: Workspace) -> Floats:

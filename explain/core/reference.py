@@ -12,8 +12,8 @@ from explain.tables.info import TableInfo
 
 
 def reference_roles(roles: Roles, table: TableInfo) -> Roles:
-    """The roles whose columns the reference table has. It needs none of them."""
-    matched = matched_roles(roles, table.names)
+    """The roles whose columns the reference table has. It needs none of them, and `where` is not among them."""
+    matched = matched_roles(roles.model_copy(update={"where": None}), table.names)
     absent = [role for role, column in matched.columns.items() if column not in table.names]
     return matched.model_copy(update={role: ZERO if role == "offset" else None for role in absent})
 

@@ -70,7 +70,9 @@ class KnownRows(Value):
         model = workspace.model
         found = model.predict(workspace.binding.frame(np.array(self.rows)))
         if workspace.roles.offset is not None:
-            offsets = read_offsets(workspace.dataset, workspace.roles.offset)[self.rows]
+            is_known = np.zeros(workspace.dataset.info.n_rows, dtype=bool)
+            is_known[self.rows] = True  # Other rows may lack an offset, if `where` drops them.
+            offsets = read_offsets(workspace.dataset, workspace.roles.offset, is_known)[self.rows]
             found = add_offsets(found, offsets, model.info, model.offset_rule)
         expected = _as_matrix(self.predictions, model.info, "expected")
         _compare(found, expected, [f"row {row}" for row in self.rows], f"The model {name!r}", "expected")

@@ -1,4 +1,4 @@
-"""What a table's columns are for, other than as features.
+"""What a table's columns are for, other than as features, and which of its rows count.
 
 A role is declared here and nowhere else. Each field is at once a keyword of `Explainer` and of the client, a key of a
 job, a flag of the command, and an entry in a result's provenance.
@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from explain.core.where import GivenWhere
 from explain.values import Value
 
 
@@ -39,6 +40,9 @@ class Roles(Value):
     """The classes of an ordinal target, lowest first."""
     positive_class: Label | None = None
     """The class that findings and charts speak of. Of two classes it is by default 1 or true, or else the rarer."""
+    where: GivenWhere = None
+    """Keeps the rows that meet a condition on each of these columns: a value, a list of values, or a range with `min`
+    and `max`, which are included. null means missing. Row numbers stay positions in the whole dataset."""
 
     @property
     def given(self) -> dict[str, Any]:

@@ -56,11 +56,18 @@ def within_float_range(weights: Floats) -> Floats:
     return np.where(relative < SMALLEST, 0, scaled)
 
 
-def draw_sample(weights: Floats, has_target: Bools | None, n_rows: int | None, seed: int) -> Sample:
-    """At most `n_rows` of the rows that have weight and, if `has_target` is given, a target."""
+def draw_sample(
+    weights: Floats, has_target: Bools | None, n_rows: int | None, seed: int, is_kept: Bools | None = None
+) -> Sample:
+    """At most `n_rows` of the rows that have weight and, if `has_target` is given, a target.
+
+    The draw and its notes are those of a table that has only the rows in `is_kept`.
+    """
     notes = []
-    is_usable = weights > 0
-    n_weightless = int((~is_usable).sum())
+    if is_kept is None:
+        is_kept = np.ones(len(weights), dtype=bool)
+    is_usable = is_kept & (weights > 0)
+    n_weightless = int((is_kept & ~is_usable).sum())
     if n_weightless:
         notes.append(Note(code="zero-weights", message=f"{n_weightless:,} rows of weight 0 were left out."))
     if has_target is not None:

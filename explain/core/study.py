@@ -7,6 +7,8 @@ from pydantic import ValidationInfo, field_validator
 
 from explain.core.offsets import check_offset_column, check_offset_is_no_feature, check_takes_offset
 from explain.core.roles import Roles
+from explain.core.where import matched_where
+from explain.core.where_rows import check_where
 from explain.errors import InvalidRequest, Mismatch, listed, suggestion
 from explain.models.binding.matching import feature_columns, matching_column
 from explain.models.info import ModelInfo
@@ -24,7 +26,7 @@ REFERENCE = "reference"
 def matched_roles(roles: Roles, names: Sequence[str]) -> Roles:
     """The roles with each column spelled as in `names`, where it differs only in letter case or spaces."""
     matches = {role: matching_column(column, names, role) for role, column in roles.columns.items()}
-    return roles.model_copy(update=matches)
+    return roles.model_copy(update=matches | {"where": matched_where(roles.where, list(names))})
 
 
 class Study(Value):
@@ -37,6 +39,8 @@ class Study(Value):
     """By name, such as `DATASET`."""
     roles: Roles = Roles()
     """With the dataset's own spelling of each column."""
+    subset: TableInfo | None = None
+    """The dataset's rows that `where` keeps. It is None without `where`, and until the rows have been read."""
 
     @field_validator("names")
     @classmethod
@@ -54,7 +58,13 @@ class Study(Value):
 
     @property
     def dataset(self) -> TableInfo:
-        return self.tables[DATASET]
+        """The rows that count: those that `where` keeps, once they are known. `tables[DATASET]` is the whole."""
+        return self.subset or self.tables[DATASET]
+
+    @property
+    def awaits_subset(self) -> bool:
+        """Whether `dataset` still includes rows that `where` drops. A fault in its rows may then lie in those."""
+        return self.roles.where is not None and self.subset is None
 
     def features_of(self, model: int) -> list[str]:
         """The dataset's columns that the model at this position takes, in the model's order."""
@@ -85,14 +95,16 @@ class Study(Value):
         for role, column in self.roles.columns.items():
             if role != "offset":  # It may be a word in place of a column.
                 self.require_columns([column], role)
+        if self.roles.where is not None and self.awaits_subset:
+            check_where(self.roles.where, self.dataset)
         if self.roles.weights is not None:
-            check_weights(self.dataset, self.roles.weights)
+            check_weights(self.dataset, self.roles.weights, allow_missing=self.awaits_subset)
         order = self.roles.class_order
         if order is not None and len(set(order)) < len(order):
             raise InvalidRequest(f"class_order repeats a class: {listed(order)}. Name each once.", "class_order")
         for name, model in zip(self.names, self.models, strict=True):
             check_takes_offset(name, model, self.roles)
-        check_offset_column(self.roles, self.dataset)
+        check_offset_column(self.roles, self.dataset, allow_missing=self.awaits_subset)
         features = self.features  # raises if the dataset lacks one
         check_offset_is_no_feature(self.roles, features)
         if self.roles.id_column in features:
@@ -127,10 +139,10 @@ class Study(Value):
                 )
 
 
-def check_weights(table: TableInfo, name: str) -> None:
+def check_weights(table: TableInfo, name: str, *, allow_missing: bool = False) -> None:
     column = table.column(name)
     if not column.holds_numbers:
         raise InvalidRequest(f"Weights must be numbers, but {name!r} holds {column.type}.", "weights")
-    if column.n_missing:
+    if column.n_missing and not allow_missing:
         message = f"The weights in {name!r} are missing in {column.n_missing:,} rows. Use 0 to leave a row out."
         raise InvalidRequest(message, "weights")

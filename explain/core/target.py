@@ -10,7 +10,7 @@ from explain.stats.outputs import Outputs
 from explain.stats.truth import Truth
 from explain.tables.info import ColumnInfo
 from explain.tables.table import Table
-from explain.values import LARGEST, SMALLEST, Floats
+from explain.values import LARGEST, SMALLEST, Bools, Floats
 
 # A regressor of two values lies beyond them by more than their distance in at most this share of rows.
 MAX_SHARE_FAR_OUTSIDE = 0.05
@@ -21,15 +21,20 @@ HOW_TO_GIVE_CLASSES = (
 )
 
 
-def read_truth(table: Table, target: str, outputs: Outputs) -> Truth:
-    """The target of every row. For a regressor, an ordinal target's classes become the numbers that it predicts."""
-    check_target(table.info.column(target), outputs)
+def read_truth(table: Table, target: str, outputs: Outputs, is_kept: Bools | None = None) -> Truth:
+    """The target of every row. For a regressor, an ordinal target's classes become the numbers that it predicts.
+
+    A row that is not kept has none, whatever it holds.
+    """
+    check_target(table.info.column(target), outputs, with_labels=is_kept is None)
     if outputs.classes is not None:
-        return Truth(class_positions(table, target, outputs.classes), outputs)
+        return Truth(class_positions(table, target, outputs.classes, is_kept), outputs)
     if outputs.class_order is not None:
-        ranks = class_positions(table, target, outputs.class_order)
+        ranks = class_positions(table, target, outputs.class_order, is_kept)
         return Truth(np.interp(ranks, np.arange(len(outputs.class_order)), outputs.rank_values), outputs)
     observed = table.column(target).to_numpy(np.float64, na_value=np.nan)
+    if is_kept is not None:
+        observed = np.where(is_kept, observed, np.nan)
     is_too_large = np.abs(observed) > LARGEST
     if is_too_large.any():
         message = f"The target {target!r} is infinite, or beyond {LARGEST:g}, in row {is_too_large.argmax()}."
@@ -40,11 +45,12 @@ def read_truth(table: Table, target: str, outputs: Outputs) -> Truth:
     return Truth(observed, outputs)
 
 
-def check_target(column: ColumnInfo, outputs: Outputs) -> None:
+def check_target(column: ColumnInfo, outputs: Outputs, *, with_labels: bool = True) -> None:
     """Refuse a target that its metadata shows not to fit."""
     classes = outputs.classes or outputs.class_order
     if classes is not None:
-        _require_known(column.name, column.levels or [], classes)
+        if with_labels:
+            _require_known(column.name, column.levels or [], classes)
     elif not column.holds_numbers:
         examples = f" ({listed(column.levels, 4)})" if column.levels else ""
         raise Mismatch(
@@ -54,17 +60,20 @@ def check_target(column: ColumnInfo, outputs: Outputs) -> None:
         )
 
 
-def class_positions(table: Table, target: str, classes: list[str]) -> Floats:
-    """Each row's position among the classes, or NaN where it has none."""
-    codes, distinct = pd.factorize(table.column(target))
+def class_positions(table: Table, target: str, classes: list[str], is_kept: Bools | None = None) -> Floats:
+    """Each row's position among the classes, or NaN where it has none or is not kept."""
+    rows = slice(None) if is_kept is None else is_kept
+    codes, distinct = pd.factorize(table.column(target)[rows])
     found = _require_known(target, [str(label) for label in distinct], classes)
     observed: Floats = np.array([*found, np.nan])[codes]  # a missing value's code is -1
     written = table.written(target)
     if written is not None:
         # A class may be spelled like a missing value (`None`), or like another class's number (`01` and `1`).
-        exact = pd.Index(classes).get_indexer(pd.Index(written))
+        exact = pd.Index(classes).get_indexer(pd.Index(written[rows]))
         observed[exact >= 0] = exact[exact >= 0]
-    return observed
+    of_all_rows = np.full(table.info.n_rows, np.nan)
+    of_all_rows[rows] = observed
+    return of_all_rows
 
 
 def _require_known(target: str, labels: list[str], classes: list[str]) -> list[int]:

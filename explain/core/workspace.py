@@ -1,6 +1,6 @@
 """What a part of a method's work is given: the tables, the roles of their columns, and at most one model."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from threading import RLock
@@ -17,14 +17,17 @@ from explain.core.row_ids import RowIds
 from explain.core.sampling import Sample, draw_sample, within_float_range
 from explain.core.study import DATASET, REFERENCE
 from explain.core.target import check_codes, check_not_scores, could_be_scores, read_truth
+from explain.core.where import Where, matched_where
+from explain.core.where_rows import kept_rows
 from explain.engines.offset import OFFSET
-from explain.errors import InvalidRequest, Mismatch
+from explain.errors import InvalidRequest, Mismatch, listed
 from explain.stats.dependence import MAX_ROWS, dependent_pairs
 from explain.stats.factorized import Factorized
 from explain.stats.outputs import Outputs
 from explain.stats.truth import Truth
+from explain.tables.info import TableInfo
 from explain.tables.table import Table
-from explain.values import Floats, Note
+from explain.values import Bools, Floats, Ints, Note
 
 if TYPE_CHECKING:
     from explain.engines.bound import BoundModel
@@ -42,6 +45,8 @@ class Workspace:
 
     `binder` joins the model to the dataset, and may serve several workspaces. Work on the tables alone has none.
     `reference_binder` does the same for a reference table; by default one is made here.
+
+    Arrays have an entry for each row of the whole dataset. A row that `where` drops has no weight and no target.
     """
 
     def __init__(
@@ -58,6 +63,8 @@ class Workspace:
         """By method, any copy of the dataset that it keeps for its later parts."""
         self._binder = binder
         self._reference_binder = reference_binder
+        if reference_binder is None and binder is not None and REFERENCE in tables:
+            self._reference_binder = Binder(binder.model, tables[REFERENCE])
         self._kept: dict[str, dict[Hashable, object]] = {}
         self._lock = RLock()
 
@@ -83,7 +90,7 @@ class Workspace:
         bound = self.without_offset
         if self.roles.offset is None:
             return bound
-        bound = bound.with_offsets(read_offsets(self.dataset, self.roles.offset))
+        bound = bound.with_offsets(read_offsets(self.dataset, self.roles.offset, self.is_kept))
         bound.notes = bound.notes + self._check_offset_scale(bound)
         return bound
 
@@ -99,20 +106,34 @@ class Workspace:
 
     @cached_property
     def reference(self) -> "Workspace | None":
-        """The model on the reference table, if there is one. It has been checked there too."""
-        table = self.tables.get(REFERENCE)
-        if table is None:
-            return None
-        binder = self._reference_binder or Binder(self.model, table)
-        workspace = Workspace({DATASET: table}, reference_roles(self.roles, table.info), binder)
-        with about_reference():
-            workspace.binding  # noqa: B018
-        return workspace
+        """The model on the whole reference table, if there is one. It has been checked there too."""
+        return self._on_reference(None)
+
+    @cached_property
+    def filtered_reference(self) -> "Workspace | None":
+        """The same, with `where` applied to the reference table too, for methods that compare the two tables."""
+        return self.reference if self.roles.where is None else self._on_reference(self.roles.where)
+
+    @cached_property
+    def is_kept(self) -> Bools | None:
+        """Whether `where` keeps each of the dataset's rows. None without `where`."""
+        return None if self.roles.where is None else kept_rows(self.dataset, self.roles.where)
+
+    @cached_property
+    def subset(self) -> TableInfo | None:
+        """The description of the rows that `where` keeps."""
+        return None if self.is_kept is None else self.dataset.info_of_rows(np.flatnonzero(self.is_kept))
+
+    def with_where(self, where: Where | None) -> "Workspace":
+        """A workspace for other rows of the dataset. The model stays bound."""
+        return Workspace(
+            self.tables, self.roles.model_copy(update={"where": where}), self._binder, self._reference_binder
+        )
 
     @cached_property
     def row_ids(self) -> RowIds:
         assert self.roles.id_column is not None, "A request with ids is checked for their column."
-        return RowIds(self.dataset, self.roles.id_column)
+        return RowIds(self.dataset, self.roles.id_column, self.is_kept)
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -124,7 +145,7 @@ class Workspace:
     def truth(self) -> Truth:
         assert self.roles.target is not None, "A method that needs a target checks for one."
         check_codes(self.dataset.info.column(self.roles.target), self.model.info, is_scored=True)
-        truth = read_truth(self.dataset, self.roles.target, self.outputs)
+        truth = read_truth(self.dataset, self.roles.target, self.outputs, self.is_kept)
         if could_be_scores(self.model.info, truth):
             sample = draw_sample(self.weights, ~np.isnan(truth.observed), N_COMPARED_ROWS, seed=0)
             check_not_scores(self.model.predict(self.binding.frame(sample.rows)), truth, self.roles.target)
@@ -132,10 +153,12 @@ class Workspace:
 
     @cached_property
     def weights(self) -> Floats:
-        """The weight of each of the dataset's rows; all 1 without a column of weights."""
+        """The weight of each of the dataset's rows: 1 without a column of weights, and 0 if `where` drops it."""
         if self.roles.weights is None:
-            return np.ones(self.dataset.info.n_rows)
-        weights = self.dataset.column(self.roles.weights).to_numpy(np.float64)
+            return np.ones(self.dataset.info.n_rows) if self.is_kept is None else self.is_kept.astype(np.float64)
+        weights = self.dataset.column(self.roles.weights).to_numpy(np.float64, na_value=np.nan)
+        if self.is_kept is not None:
+            weights = np.where(self.is_kept, weights, 0)
         is_invalid = ~np.isfinite(weights) | (weights < 0)
         if is_invalid.any():
             row = is_invalid.argmax()
@@ -152,9 +175,21 @@ class Workspace:
         return [(names[first], names[second]) for first, second in dependent_pairs(columns)]
 
     def sample(self, n_rows: int | None, seed: int, *, labelled: bool = False) -> Sample:
-        """At most `n_rows` of the rows that have weight and, if `labelled`, a target."""
+        """At most `n_rows` of the rows that `where` keeps, and that have weight and, if `labelled`, a target."""
         has_target = ~np.isnan(self.truth.observed) if labelled else None
-        return draw_sample(self.weights, has_target, n_rows, seed)
+        return draw_sample(self.weights, has_target, n_rows, seed, self.is_kept)
+
+    def named_rows(self, rows: Sequence[int], option: str) -> Ints:
+        """The positions that an option of the request names. Refuses any that `where` drops."""
+        positions = np.array(rows, dtype=np.int64)
+        if self.is_kept is not None and not self.is_kept[positions].all():
+            dropped = positions[~self.is_kept[positions]].tolist()
+            raise InvalidRequest(
+                f"{option} names {listed(dropped)}, which where leaves out. Rows are counted in the whole dataset, "
+                f"and the first that it keeps are {listed(np.flatnonzero(self.is_kept)[:3].tolist())}.",
+                f"analysis.{option}",
+            )
+        return positions
 
     def factorized(self, feature: str, sample: Sample) -> Factorized:
         """A feature's values in the sample, as codes of its distinct values."""
@@ -178,6 +213,21 @@ class Workspace:
         self._kept.clear()
         if self._binder is not None:
             self._binder.release_rows()
+
+    def _on_reference(self, where: Where | None) -> "Workspace | None":
+        table = self.tables.get(REFERENCE)
+        if table is None:
+            return None
+        with about_reference():
+            where = matched_where(where, table.info.names)
+            roles = reference_roles(self.roles, table.info).model_copy(update={"where": where})
+            workspace = Workspace({DATASET: table}, roles, self._reference_binder)
+            if where is not None:
+                # A level may be new since the reference table was made.
+                workspace.is_kept = kept_rows(table, where, allow_absent=True)
+            if self._reference_binder is not None:
+                workspace.binding  # noqa: B018
+        return workspace
 
     def _check_offset_scale(self, bound: "BoundModel") -> list[Note]:
         sample = self.sample(N_COMPARED_ROWS, seed=0)

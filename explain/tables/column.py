@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -87,6 +87,15 @@ class Column:
     def describe(self, name: str) -> ColumnInfo:
         column_type = "period" if self.is_period else _column_type(self.values.type)
         return ColumnInfo(name=name, type=column_type, n_missing=self._count_missing(), levels=self._levels())
+
+    def describe_rows(self, name: str, rows: pa.Array) -> ColumnInfo:
+        """The description of a column that had only the rows at these positions."""
+        if self.codes is None:
+            return replace(self, values=self.values.take(rows)).describe(name)
+        if self.is_categorical:
+            return replace(self, codes=self.codes.take(rows)).describe(name)
+        used = self.codes.take(rows).dictionary_encode()
+        return replace(self, values=self.values.take(used.dictionary), codes=used.indices).describe(name)
 
     def digest(self) -> bytes:
         """A hash of the dtype and the arrays."""

@@ -18,6 +18,7 @@ from explain.tables.info import ColumnInfo, TableInfo
 from explain.tables.records import column_from_records, record_keys
 from explain.tables.saved import SavedTable, save_table
 from explain.tables.series import from_series
+from explain.values import Ints
 
 
 class Table:
@@ -75,6 +76,12 @@ class Table:
     def info(self) -> TableInfo:
         """The number of rows, and each column's name, type and count of missing values."""
         return self._info
+
+    def info_of_rows(self, rows: Ints) -> TableInfo:
+        """`info` for the rows at these positions. The hash stays the whole table's."""
+        positions = pa.array(rows)
+        columns = [self._find(name).describe_rows(name, positions) for name in self._positions]
+        return TableInfo(n_rows=len(rows), columns=columns, hash=self._info.hash)
 
     @property
     def is_damaged(self) -> bool:

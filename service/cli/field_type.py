@@ -1,12 +1,16 @@
 """Parsing a flag's text into a JSON value, guided by the JSON Schema of its field."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 Schema = dict[str, Any]
 
 SCALAR_PLACEHOLDERS = {"integer": "N", "number": "X", "string": "TEXT", "boolean": "true|false"}
+# Such as `18..25`, `18..` or `..25`.
+RANGE = re.compile(r"(?!\.\.$)(?P<min>[^,]*?)\.\.(?P<max>[^,]*)")
 
 
 class FieldType:
@@ -34,6 +38,8 @@ class FieldType:
             return self._array_placeholder()
         if "object" in self._types:
             member = self._member("")
+            if member._takes_range:
+                return "KEY=A,B|KEY=MIN..MAX"
             return f"KEY={member.placeholder}" if member._is_compound else "KEY=VALUE,..."
         return self._scalar_placeholder()
 
@@ -43,6 +49,7 @@ class FieldType:
         if all(isinstance(value, list) for value in values):
             return [item for value in values for item in value]
         if all(isinstance(value, dict) for value in values):
+            self._refuse_repeated_conditions([key for value in values for key in value])
             return {key: member for value in values for key, member in value.items()}
         return values[-1]
 
@@ -53,11 +60,23 @@ class FieldType:
             return None
         if "boolean" in self._types and text.lower() in ("true", "false"):
             return text.lower() == "true"
+        if self._takes_range and text.lstrip().startswith("{"):
+            return _parse_json(text)
+        if self._takes_range and not text.lstrip().startswith(("[", '"')):
+            ends = RANGE.fullmatch(text)
+            if ends:
+                return {end: self._member(end).parse(value) for end, value in ends.groupdict().items() if value}
         if "array" in self._types:
             return _parse_json(text) if text.lstrip().startswith("[") else self._parse_array(text)
         if "object" in self._types:
             return _parse_json(text) if text.lstrip().startswith("{") else self._parse_object(text)
         return self._parse_scalar(text)
+
+    def _refuse_repeated_conditions(self, keys: list[str]) -> None:
+        """If the last one counted, `--where age=18.. --where age=..25` would keep too many rows."""
+        for key, count in Counter(keys).items():
+            if count > 1 and self._member(key)._takes_range:
+                raise ValueError(f"{key!r} has {count} conditions. Give it one, as {key}=A,B or {key}=MIN..MAX")
 
     def _parse_array(self, text: str) -> list[Any]:
         """`a,b,c` is three items, unless the items are lists or objects themselves: then it is one."""
@@ -116,6 +135,10 @@ class FieldType:
     @property
     def _is_compound(self) -> bool:
         return bool(self._types & {"array", "object"})
+
+    @property
+    def _takes_range(self) -> bool:
+        return any(set(one.get("properties", ())) == {"min", "max"} for one in self._alternatives)
 
     def _item(self) -> "FieldType":
         """The type of the array's items."""

@@ -58,7 +58,7 @@ def run_on_workers(
         )
         study, inputs = with_snapshots(study, inputs, pool, RunControl())
         method = method.matched(Labels(study.dataset.names))
-        method.check(study)
+        method.check_before_rows(study)
 
         control = RunControl()
         running = thread.submit(execute, method, study, inputs, pool, control)

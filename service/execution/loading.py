@@ -2,10 +2,10 @@
 
     a table       for each file
     a model       for each file and hints
-    a binder      for each model and dataset, and for each snapshot of a model behind a URL
+    a binder      for each model and table, and for each snapshot of a model behind a URL
     a workspace   for each binder, further tables and roles
 
-Binding is the slow step, and no role is in a binder's key. So a new target needs only a new workspace.
+Binding is the slow step, and no role is in a binder's key. So a new target or filter needs only a new workspace.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from explain.core.binder import Binder
 from explain.core.parts import Work
 from explain.core.reproduction import KnownCases
 from explain.core.roles import Roles
-from explain.core.study import DATASET
+from explain.core.study import DATASET, REFERENCE
 from explain.core.workspace import Workspace
 from explain.models.adapters.remote.access import UrlAccess, granting
 from explain.models.hints import ModelHints
@@ -82,15 +82,14 @@ class PartContext:
     def _cache_keys(self) -> CacheKeys:
         if self.model_file is None:
             return (self._workspace_key,)
-        return (self._workspace_key, self._binder_key, _model_key(self.model_file, self.hints_json))
+        return (self._workspace_key, self._binder_key(DATASET), _model_key(self.model_file, self.hints_json))
 
     @cached_property
     def _snapshot_key(self) -> str:
         return self.snapshot_json and hashlib.sha256(self.snapshot_json.encode()).hexdigest()
 
-    @property
-    def _binder_key(self) -> str:
-        return f"binder {self.model_file} {self.hints_json} {self._snapshot_key} {self.table_files[DATASET]}"
+    def _binder_key(self, table: str) -> str:
+        return f"binder {self.model_file} {self.hints_json} {self._snapshot_key} {self.table_files[table]}"
 
     @property
     def _workspace_key(self) -> str:
@@ -113,10 +112,11 @@ class PartContext:
                     raise DamagedFile.of(file)
 
     def _workspace(self, tables: dict[str, Table], cache: WorkerCache) -> Workspace:
-        binder = self._binder(tables[DATASET], cache)
+        binders = {name: self._binder(name, table, cache) for name, table in tables.items()}
 
         def new_workspace() -> Workspace:
-            return Workspace(tables, Roles.model_validate_json(self.roles_json), binder)
+            roles = Roles.model_validate_json(self.roles_json)
+            return Workspace(tables, roles, binders[DATASET], binders.get(REFERENCE))
 
         workspace = cache.get(self._workspace_key, self._files, new_workspace)
         # Earlier runs' copies may be of no use to this one. Freeing them at every part would cost too much.
@@ -125,20 +125,20 @@ class PartContext:
             release_free_memory()
         return workspace
 
-    def _binder(self, dataset: Table, cache: WorkerCache) -> Binder | None:
+    def _binder(self, name: str, table: Table, cache: WorkerCache) -> Binder | None:
         if self.model_file is None:
             return None
         model = _model(cache.folder / self.model_file, self.model_file, self.hints_json, cache)
-        files = (self.model_file, self.table_files[DATASET])
-        return cache.get(self._binder_key, files, partial(self._new_binder, model, dataset))
+        files = (self.model_file, self.table_files[name])
+        return cache.get(self._binder_key(name), files, partial(self._new_binder, model, table))
 
-    def _new_binder(self, model: "Model", dataset: Table) -> Binder:
+    def _new_binder(self, model: "Model", table: Table) -> Binder:
         from explain.models.adapters.remote.adapter import Snapshot
         from explain.models.snapshots import as_of
 
         if self.snapshot_json:
             model = as_of(model, Snapshot.model_validate_json(self.snapshot_json))
-        return Binder(model, dataset)
+        return Binder(model, table)
 
 
 def _take_snapshot(workspace: Workspace) -> tuple[ModelInfo, str]:

@@ -54,7 +54,7 @@ class PreparedJob:
         """Refuse what the stored metadata shows to be wrong."""
         for model in self._study.models:
             require_trusted(model.own_modules)
-        self._method.check(self._study)
+        self._method.check_before_rows(self._study)
         models = dict(zip(self._request.model_ids, self._study.models, strict=True))
         for id, known_rows in self._request.expected.items():
             if id not in models:

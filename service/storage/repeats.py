@@ -17,9 +17,10 @@ def is_same_request(stored_json: str, request: JobRequest) -> bool:
     stored = JobRequest.model_validate_json(stored_json)
     current_json = stored.model_dump_json()
     is_from_earlier_release = current_json != stored_json  # it lacks the roles and options that were added since
-    if is_from_earlier_release:
-        request = _with_earlier_defaults(request)
-    return current_json == with_only_fields(request, record_fields(stored)).model_dump_json()
+    # Not every earlier release had the earlier defaults.
+    readings = [request, _with_earlier_defaults(request)] if is_from_earlier_release else [request]
+    fields = record_fields(stored)
+    return any(current_json == with_only_fields(reading, fields).model_dump_json() for reading in readings)
 
 
 def _with_earlier_defaults(request: JobRequest) -> JobRequest:

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import get_args
 
-from explain.core.study import Study
+from explain.core.study import DATASET, Study
 from explain.errors import InvalidRequest, listed
 from explain.methods.challenger.candidates import DEFAULT_LEARNERS, BlackBoxName, Candidate
 from explain.methods.challenger.metrics import DEVIANCES, METRICS
@@ -19,6 +19,8 @@ def check_request(options: ChallengerOptions, study: Study) -> None:
     _check_model(study)
     study.check_target_is_no_feature()
     _check_installed(options, study)
+    if study.awaits_subset and study.roles.target is not None:
+        return  # The rest depends on which classes the kept rows have.
     setup = Setup.of(options, study)
     _check_features(setup, study)
     _check_splitting(options, study)
@@ -74,7 +76,7 @@ def _check_splitting(options: ChallengerOptions, study: Study) -> None:
     if options.order_by is not None and study.dataset.column(options.order_by).type in ("text", "boolean"):
         message = f"order_by needs dates or numbers, and {options.order_by!r} holds neither."
         raise InvalidRequest(message, "analysis.order_by")
-    last_row = study.dataset.n_rows - 1
+    last_row = study.tables[DATASET].n_rows - 1
     for number, rows in enumerate(options.splits or []):
         if max(rows) > last_row:
             message = f"The dataset has rows 0 to {last_row}, but split {number} names {max(rows)}."

@@ -129,8 +129,8 @@ class ChallengerData:
         """For every row of the table. The dropped classes have the positions after those of the kept ones."""
         column = str(workspace.roles.target)
         if not self.target.classes:
-            return read_truth(workspace.dataset, column, self.target.regressor_outputs).observed
-        return class_positions(workspace.dataset, column, self.target.classes + self.target.dropped)
+            return read_truth(workspace.dataset, column, self.target.regressor_outputs, workspace.is_kept).observed
+        return class_positions(workspace.dataset, column, self.target.classes + self.target.dropped, workspace.is_kept)
 
     def _draw_sample(self, observed: Floats, workspace: Workspace) -> Sample:
         is_dropped = np.zeros(len(observed), dtype=bool)
@@ -138,7 +138,7 @@ class ChallengerData:
             is_dropped = observed >= len(self.target.classes)
         if is_dropped.any():
             self._note("dropped-classes", f"{is_dropped.sum():,} rows of {listed(self.target.dropped)} were left out.")
-        kept = np.flatnonzero(~is_dropped)
+        kept = np.flatnonzero(~is_dropped if workspace.is_kept is None else workspace.is_kept & ~is_dropped)
         has_target = ~np.isnan(observed[kept])
         sample = draw_sample(workspace.weights[kept], has_target, self.setup.options.n_rows, self.setup.options.seed)
         return Sample(kept[sample.rows], sample.weights, sample.notes)

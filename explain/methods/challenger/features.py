@@ -32,7 +32,7 @@ def select_features(setup: Setup, workspace: Workspace, rows: Ints) -> FeatureCo
     for name in setup.features:
         column, kind = _read_column(setup, workspace, name, rows)
         is_distinct_text = kind == "category" and column.nunique() > max(MAX_LEVELS_OF_A_CATEGORY, column.count() / 2)
-        is_row_number = kind == "integer" and not setup.has_model and _numbers_the_rows(workspace.dataset.column(name))
+        is_row_number = kind == "integer" and not setup.has_model and _numbers_the_rows(workspace, name)
         is_empty = not column.count()
         if name not in requested and (is_distinct_text or is_row_number or is_empty):
             left_out.append(name)
@@ -67,6 +67,12 @@ def _read_column(setup: Setup, workspace: Workspace, name: str, rows: Ints) -> t
     return column, kind_of(column)
 
 
-def _numbers_the_rows(column: pd.Series) -> bool:
-    """Whether it holds consecutive integers, each once. In a table sorted by its target, that would leak the target."""
+def _numbers_the_rows(workspace: Workspace, name: str) -> bool:
+    """Whether the column counts all rows, or the kept ones. In a table sorted by its target, that leaks the target."""
+    column = workspace.dataset.column(name)
+    return _is_consecutive(column) or (workspace.is_kept is not None and _is_consecutive(column[workspace.is_kept]))
+
+
+def _is_consecutive(column: pd.Series) -> bool:
+    """Whether it holds consecutive integers, each once."""
     return not column.hasnans and column.is_unique and int(column.max()) - int(column.min()) + 1 == len(column)

@@ -72,7 +72,8 @@ class Challenger(ChallengerOptions):
     def check(self, study: Study) -> None:
         # Not `super().check`, which refuses classes that the model does not know. Here those may be dropped.
         check_request(self, study)
-        self.check_positive_class(study)
+        if not study.awaits_subset:
+            self.check_positive_class(study)
 
     def class_lists(self, study: Study) -> list[list[str]]:
         """The target's classes, without the dropped ones."""
@@ -83,6 +84,7 @@ class Challenger(ChallengerOptions):
         return "large"  # It fits many models, however few the rows.
 
     def forecast(self, study: Study, clock: Clock) -> Stages[Forecast]:
+        study = yield from self._on_subset(study)
         setup = Setup.of(self, study)
         n_splits = len(self.splits) if self.splits else setup.n_splits
         n_rows = min(study.dataset.n_rows, self.n_rows or study.dataset.n_rows)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from explain.core.cases import GivenCell
+from explain.core.given_cells import GivenCell
 from explain.core.roles import Label
 from explain.values import Value
 

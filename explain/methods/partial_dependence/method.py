@@ -188,7 +188,7 @@ class PartialDependence(GridMethod[PartialDependenceResult]):
         if self.ids:
             return Cases(workspace.row_ids.rows_of(self.ids))
         if self.ice_rows is not None:
-            return Cases(np.array(self.ice_rows, np.int64))
+            return Cases(workspace.named_rows(self.ice_rows, "ice_rows"))
         # The whole curves of the first shuffled rows are computed in any case.
         return Cases(np.sort(sample.rows[self._random_order(sample)[:n_ice]]))
 

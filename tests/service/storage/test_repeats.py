@@ -15,7 +15,8 @@ def request(method, **options):
 
 
 def as_first_release_stored(request):
-    return json.dumps(request.model_dump(mode="json", exclude={"offset", "positive_class"}), separators=(",", ":"))
+    later_roles = {"offset", "positive_class", "where"}
+    return json.dumps(request.model_dump(mode="json", exclude=later_roles), separators=(",", ":"))
 
 
 @pytest.mark.parametrize(
@@ -34,6 +35,12 @@ def test_a_default_that_has_changed_does_not_make_another_request(method, defaul
     assert not is_same_request(as_first_release_stored(explicit), other)
     assert not is_same_request(as_first_release_stored(other), request(method))
     assert not is_same_request(explicit.model_dump_json(), request(method))
+
+
+def test_a_job_from_before_where_matches_only_a_request_for_every_row():
+    stored = request("shap").model_dump_json(exclude={"where"})
+    assert is_same_request(stored, request("shap"))
+    assert not is_same_request(stored, request("shap").model_copy(update={"where": {"age": 18}}))
 
 
 def test_a_later_hint_is_in_a_fingerprint_only_if_it_is_given():
