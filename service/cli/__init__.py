@@ -5,16 +5,12 @@ Each module here adds its commands to the parser. It imports what they need only
 """
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 
 from explain.errors import ExplainError, InvalidRequest
 from service.cli import cluster, files, keys, methods, server
-
-EXIT_FAILED = 1
-EXIT_BAD_USAGE = 2
-EXIT_INTERRUPTED = 130
+from service.cli.common import EXIT_BAD_USAGE, EXIT_FAILED, EXIT_INTERRUPTED, discard_output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -24,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(list(arguments) or ["--help"])
     except BrokenPipeError:  # a reader such as `head` has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
         return 0
     except (ExplainError, OSError) as error:
         print(f"explain: {error}", file=sys.stderr)

@@ -1,7 +1,9 @@
 """One method's command: parse its arguments, run the method, and print or write the result."""
 
 import gc
+import math
 import signal
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -9,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from explain.core.docstrings import introduction
+from explain.core.gate import GatedResult
 from explain.core.method import Method
 from explain.core.result import Result
 from explain.core.roles import Roles
@@ -24,8 +27,10 @@ from explain.tables.reading import Reading
 from explain.tables.table import Table
 from service.cli import outputs
 from service.cli.common import (
+    EXIT_ABOVE_LIMIT,
     add_data_dir,
     add_trusted_modules,
+    discard_output,
     model_name,
     rerun_with_runtime,
     runtimes_of,
@@ -89,8 +94,7 @@ class MethodCommand:
             else:
                 with nullcontext() if options.json else outputs.sparing_memory(options.output):
                     result = _run_in_process(method, model_paths, hints, tables, roles, options.workers, progress)
-        outputs.write_result(result, options.output, as_json=options.json)
-        return 0
+        return _report(result, options)
 
     def _parse(self, arguments: Sequence[str]) -> Namespace:
         for flags in self._all_flags:
@@ -111,9 +115,13 @@ class MethodCommand:
         parser.add_argument(
             "-o", "--output", type=Path, action="append", default=[], metavar="FILE", help=f"write {suffixes}"
         )
-        parser.set_defaults(reference=None)
+        parser.set_defaults(reference=None, fail_above=None)
         if self._method_class.uses_reference:
             parser.add_argument("--reference", type=Path, metavar="FILE", help=REFERENCE_HELP)
+        result_type = self._method_class.result_type()
+        if issubclass(result_type, GatedResult):
+            gate_help = f"after the output, exit with {EXIT_ABOVE_LIMIT} if {result_type.gated_field} is above X"
+            parser.add_argument("--fail-above", type=float, metavar="X", help=gate_help)
         parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
         add_data_dir(parser)
         add_trusted_modules(parser)
@@ -133,6 +141,8 @@ class MethodCommand:
             raise InvalidRequest(f"Name a model and then the data, as in `explain {self._name} model.skops data.csv`.")
         if options.workers is not None and options.workers < 1:
             raise InvalidRequest("--workers must be at least 1.")
+        if options.fail_above is not None and not math.isfinite(options.fail_above):
+            raise InvalidRequest("--fail-above must be a finite number.")
         inputs = [*options.files, options.reference] if options.reference else options.files
         for path in inputs:
             if not (path.is_file() or path.is_dir()):
@@ -140,6 +150,19 @@ class MethodCommand:
                 raise InvalidRequest(f"{str(path)!r} {cause}.")
         for path in options.output:
             outputs.check_destination(path, self._method_class.result_type(), inputs)
+
+
+def _report(result: Result, options: Namespace) -> int:
+    """Write and print the result, and return the exit code."""
+    try:
+        outputs.write_result(result, options.output, as_json=options.json)
+    except BrokenPipeError:  # A reader such as `head` has seen enough, which must not hide a failure.
+        discard_output()
+    limit = options.fail_above
+    if limit is None or not isinstance(result, GatedResult) or result.gated_value <= limit:
+        return 0
+    print(f"explain: {result.gated_field} is {result.gated_value:.6g}, which is above {limit:g}.", file=sys.stderr)
+    return EXIT_ABOVE_LIMIT
 
 
 def _read(path: Path, reading: Reading) -> Table:

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
+EXIT_FAILED = 1
+EXIT_BAD_USAGE = 2
+EXIT_ABOVE_LIMIT = 3
+EXIT_INTERRUPTED = 130
+
 
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]
@@ -80,3 +85,8 @@ def rerun_with_runtime(runtime: Path, *arguments: str) -> int:
 def model_name(path: Path) -> str:
     """What results call the model in a file or a folder."""
     return path.absolute().name if path.is_dir() else path.stem
+
+
+def discard_output() -> None:
+    """Once the reader of standard output has gone, even flushing it at the exit would fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
