@@ -43,9 +43,9 @@ class Binning:
         """Of the bins from `first` to `last` together."""
         if first >= len(self.ranges):
             return self.names[first - len(self.ranges)]
-        low = self._texts[2 * first]
-        high = self._texts[2 * last + 1]
-        return low if low == high else f"{low} to {high}"
+        lows, highs = self._texts
+        is_one_value = self.ranges[first][0] == self.ranges[last][1] or lows[first] == highs[last]
+        return lows[first] if is_one_value else f"{lows[first]} to {highs[last]}"
 
     def bounds(self, first: int, last: int) -> Bounds | None:
         if first >= len(self.ranges):
@@ -53,9 +53,11 @@ class Binning:
         return self.ranges[first][0], self.ranges[last][1]
 
     @cached_property
-    def _texts(self) -> list[str]:
-        """Both ends of each range, with enough digits to tell all of them apart."""
-        return points([end for bounds in self.ranges for end in bounds])
+    def _texts(self) -> tuple[list[str], list[str]]:
+        """The ranges' lower and upper ends, with enough digits to tell the ranges apart."""
+        lows = [low for low, _ in self.ranges]
+        highs = [high for _, high in self.ranges]
+        return points([*lows, highs[-1]])[:-1], points([lows[0], *highs])[1:]
 
 
 def bin_predictions(predictions: Floats, weights: Floats, n_bins: int) -> Binning:

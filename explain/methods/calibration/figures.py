@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
-from explain.methods.calibration.findings import worst_first
+from explain.methods.calibration.ranking import worst_first
 from explain.methods.calibration.result import CalibrationBin, CalibrationResult, FeatureCalibration, ModelCalibration
 from explain.plotting.chart import Figure
 from explain.plotting.panels.reliability import Point, reliability
 from explain.plotting.panels.rows import Mark, Row, dots, extent
-from explain.plotting.panels.style import SERIES_COLOURS
 from explain.plotting.panels.vega import Series, Spec
 from explain.plotting.selection import MAX_SERIES, ChartSelection, of_many
-from explain.wording import capitalized
+from explain.wording import capitalized, joined
 
 MAX_FEATURES = 6
 # Each model has panels of its own, so several models get fewer features.
 MAX_FEATURES_OF_SEVERAL = 3
-# The dark grey, which comes late enough that a model seldom has it.
-PREDICTED = Series("Predicted", SERIES_COLOURS.index("#3b3b3b"))
+# The first position whose mark is a dark grey cross, so that it looks like no model.
+PREDICTED = Series("Predicted", 62)
 
 # Each model with its position in the result, which sets its colour.
 SelectedModels = Sequence[tuple[int, ModelCalibration]]
@@ -51,11 +50,11 @@ def feature_figures(result: CalibrationResult, selection: ChartSelection) -> lis
         outputs = _outputs(result, model, selection)
         effects = {effect.feature: effect for effect in worst_first(model.effects, outputs)} if outputs else {}
         shown = selection.top(effects, most)
-        actual = Series("Actual", position if position != PREDICTED.position else 0)
+        actual = Series("Actual", position)
         panels = [panel for name in shown for panel in _feature_panels(result, model, effects[name], outputs, actual)]
         caption = (
-            "Where the two marks differ by more than the 95% interval around the actual value, the model may be off; "
-            "by chance, one in twenty do. Grey bars show where the rows lie."
+            "Lines are 95% intervals, so about one prediction in twenty lies outside its line by chance alone. "
+            "Grey bars show where the rows lie."
         )
         which = "features" if selection.features else "features, those with the clearest differences"
         caption += of_many(len(shown), model.n_features_checked, which)
@@ -73,7 +72,7 @@ def _measure(result: CalibrationResult, model: ModelCalibration, output: str) ->
     target = result.provenance.target
     if model.scale == "probability":
         return f"share where {target} is {output} (%)"
-    return f"{target} per unit of exposure" if model.is_per_exposure else f"mean {target}"
+    return f"mean {target} per unit of exposure" if model.is_per_exposure else f"mean {target}"
 
 
 def _point(model: ModelCalibration, one: CalibrationBin) -> Point:
@@ -106,12 +105,17 @@ def _feature_panels(
     for one in effect.bins:
         if one.output == output:
             point = _point(model, one)
-            marks = [Mark(point.predicted, PREDICTED), Mark(point.observed, actual, point.interval)]
+            marks = [Mark(point.observed, actual, point.interval), Mark(point.predicted, PREDICTED)]
             rows.append(Row(one.label, marks, weight=one.weight))
-    verdicts = [
-        f"{found.direction.replace('_', ' ')} for {found.label}"
-        for found in effect.miscalibrations
-        if found.output == output
-    ]
-    subtitle = f"Predicts {'; '.join(verdicts)}" if verdicts else "No clear, material difference of its own"
-    return dots(effect.feature, rows, capitalized(_measure(result, model, output)), extent(rows), subtitle=subtitle)
+    axis = capitalized(_measure(result, model, output))
+    return dots(effect.feature, rows, axis, extent(rows), subtitle=_verdict(effect, output))
+
+
+def _verdict(effect: FeatureCalibration, output: str) -> str:
+    """Such as `Predictions are too high for 18 to 25; too low for 60 to 79`."""
+    labels: dict[str, list[str]] = {}
+    for found in effect.miscalibrations:
+        if found.output == output:
+            labels.setdefault(found.direction.replace("_", " "), []).append(found.label)
+    clauses = [f"{direction} for {joined(of_direction)}" for direction, of_direction in labels.items()]
+    return f"Predictions are {'; '.join(clauses)}" if clauses else "No bin clearly stands out"

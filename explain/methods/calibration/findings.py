@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from math import isclose
 
 from explain.methods.calibration.binning import OTHER
+from explain.methods.calibration.ranking import worst_first
 from explain.methods.calibration.result import (
     CalibrationBin,
     CalibrationResult,
     CalibrationSummary,
-    FeatureCalibration,
     Miscalibration,
     ModelCalibration,
 )
@@ -20,6 +20,8 @@ MAX_CLASSES_NAMED = 3
 MAX_RANGES_NAMED = 2
 MAX_FEATURES_NAMED = 3
 MAX_HEADLINES = 2
+# A calibration slope is worth a sentence if it is further than this from 1.
+SLOPE_TOLERANCE = 0.1
 
 
 def findings(result: CalibrationResult) -> list[str]:
@@ -34,23 +36,13 @@ def headlines(result: CalibrationResult) -> list[Headline]:
     return [headline for _, headline in ranked[:MAX_HEADLINES]]
 
 
-def worst_first(effects: list[FeatureCalibration], outputs: list[str]) -> list[FeatureCalibration]:
-    """Ranked by how clearly the model is off for any of these outputs."""
-
-    def severity(effect: FeatureCalibration) -> tuple[bool, float]:
-        is_off = any(found.output in outputs for found in effect.miscalibrations)
-        return is_off, max((effect.z_scores[output] for output in outputs), default=0)
-
-    return sorted(effects, key=severity, reverse=True)
-
-
 def amount(model: ModelCalibration, value: float, difference: float = 0) -> str:
     """A mean prediction or target, with enough digits to show this difference."""
     if model.scale == "probability":
         is_blurred = difference and chance(value) in (chance(value + difference), chance(value - difference))
         return f"{number(100 * value)}%" if is_blurred and 0 < value < 1 else chance(value)
     figures = 3
-    while difference and figures < 8 and abs(value) > abs(difference) * 10 ** (figures - 2):
+    while difference and figures < 8 and abs(value) > abs(difference) * 10 ** (figures - 1):
         figures += 1
     return number(value, figures)
 
@@ -93,6 +85,7 @@ class Subject:
         sentences = [concern.text for concern in concerns]
         if not overall and len(self.summaries) == 1:
             sentences.insert(0, f"{capitalized(self._on_average(self.summaries[0]))}.")
+        sentences += self._slopes()[:1]
         if len(overall) > MAX_CLASSES_NAMED:
             sentences.append(f"In all, {self.model.name} is off on average for {len(overall)} classes.")
         others = [feature for feature, _ in by_feature[MAX_FEATURES_NAMED:]]
@@ -115,6 +108,23 @@ class Subject:
             predictions = prediction_range(self.model, found)
             concerns.append(self._concern(found, f"where it predicts {predictions} ({counted(found.n_rows, 'row')})"))
         return concerns
+
+    def _slopes(self) -> list[str]:
+        """Where ranges of the prediction are off, whether that is because predictions vary too much or too little."""
+        off = {found.output for found in self.model.miscalibrations}
+        sentences = []
+        for summary in self.summaries:
+            if summary.output not in off or summary.slope is None or summary.slope_interval is None:
+                continue
+            lower, upper = summary.slope_interval
+            if lower <= 1 <= upper or abs(summary.slope - 1) <= SLOPE_TOLERANCE:
+                continue
+            fault = "too extreme" if summary.slope < 1 else "too close to their average"
+            sentences.append(
+                f"The predictions of {self.model.name} are {fault}: for {self._what(summary.output)}, its calibration "
+                f"slope is {number(summary.slope)}, where 1 is ideal."
+            )
+        return sentences
 
     def _by_feature(self) -> list[tuple[str, list[Headline]]]:
         """The features along which the model is off, the worst first."""
@@ -167,11 +177,11 @@ class Subject:
                 lower, upper = (amount(self.model, end, summary.tolerance) for end in summary.interval)
                 predicted = amount(self.model, summary.predicted, summary.tolerance)
                 text = (
-                    f"No clear bias was found in {name}, but the rows are too few to rule one out: it puts "
+                    f"{name} shows no clear, large bias, but the rows are too few to rule one out: it puts "
                     f"{self._what(summary.output)} at {predicted} on average, and the truth may be {lower} to {upper}"
                 )
             return Headline(Concern.NEUTRAL, f"{text}.")
-        nowhere = "no group of rows that was checked is clearly further off"
+        nowhere = "no group of rows that was checked shows a clear, large bias"
         if len(summaries) > 1:
             text = f"On average, {name} predicts each class about as often as it occurs, and {nowhere}."
         else:

@@ -6,13 +6,13 @@ rests on the residuals. Where a bin has too few events to show its own noise, it
 
 import numpy as np
 
-from explain.methods.calibration.outcomes import Outcomes
+from explain.methods.calibration.outcomes import ROUNDING, Outcomes
 from explain.stats.intervals import Z_95, Estimates, mean_intervals, wilson_intervals
 from explain.values import Floats, Ints
 
 # With this many events in a bin, its own residuals count as much as the expected noise does.
 N_EVENTS_FOR_CLASSES = 10
-N_EVENTS_FOR_COUNTS = 5
+N_EVENTS_FOR_COUNTS = 20
 
 
 class BinSums:
@@ -76,13 +76,19 @@ def _dispersions(outcomes: Outcomes, bins: BinSums) -> Floats:
 def event_sizes(outcomes: Outcomes) -> Floats:
     """For a target that is often 0: about how much an event in each row, such as a claim, adds to the overall mean.
 
-    That grows with the row's weight if weights are sampling weights, but not if they are the exposures of a rate. The
-    rows do not say which they are, so the larger size is taken.
+    That is in proportion to the row's weight if weights are sampling weights, but the same for all rows if they are
+    the exposures of a rate. So the power of the weight, from 0 to 1, is fitted to the rows with events.
     """
-    shares = outcomes.shares
-    totals = shares * outcomes.observed
-    variance = np.square(shares * outcomes.residuals).sum()
-    sizes: Floats = variance * np.maximum(1 / totals.sum(), shares / (shares @ totals))
+    totals = outcomes.shares * outcomes.observed
+    has_event = totals > 0
+    log_shares = np.log(outcomes.shares[has_event])
+    log_shares -= log_shares.mean()
+    power = 1.0
+    if np.ptp(log_shares) > ROUNDING:
+        power = np.clip(log_shares @ np.log(totals[has_event]) / (log_shares @ log_shares), 0, 1)
+    relative_sizes = outcomes.shares**power
+    variance = np.square(outcomes.shares * outcomes.residuals).sum()
+    sizes: Floats = relative_sizes * (variance / (relative_sizes @ totals))
     return sizes
 
 

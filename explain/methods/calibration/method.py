@@ -19,6 +19,7 @@ from explain.core.workspace import Workspace
 from explain.errors import InvalidRequest
 from explain.methods.calibration.measuring import Inputs, Reliability, measure_features, measure_reliability
 from explain.methods.calibration.outcomes import has_exposure
+from explain.methods.calibration.ranking import worst_first
 from explain.methods.calibration.result import CalibrationResult, FeatureCalibration, ModelCalibration
 from explain.stats.grids import commonest
 from explain.values import Floats, Note
@@ -142,8 +143,8 @@ def _feature_parts(plan: ModelPlan[Details], inputs: Inputs, n_kept: int) -> lis
 def _model_result(
     plan: ModelPlan[Details], reliabilities: list[Reliability], blocks: list[list[FeatureCalibration]], n_kept: int
 ) -> ModelCalibration:
-    effects = [effect for block in blocks for effect in block]
-    effects.sort(key=lambda effect: (bool(effect.miscalibrations), max(effect.z_scores.values())), reverse=True)
+    outputs = [reliability.summary.output for reliability in reliabilities]
+    effects = worst_first((effect for block in blocks for effect in block), outputs)
     worst = {effect.feature: effect for effect in effects[:n_kept]}
     return ModelCalibration(
         name=plan.name,

@@ -10,7 +10,7 @@ allows for the number of runs.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -71,11 +71,12 @@ class Scanner:
         z_scores = np.abs(totals.z_scores)
         is_material = np.abs(totals.differences) > tolerances
         if self._recentred is not None:
-            # A model that is off on average is off nearly everywhere, so a run must also differ from the other rows.
+            # A model that is off on average is off nearly everywhere, so a run must also stand out from that.
+            # The run is itself part of the average, so half of a material difference is enough here.
             excess, excess_z_scores = _beyond_overall(totals, self._terms, self._recentred, codes, members)
             signs = np.sign(totals.differences)
             z_scores = np.clip(signs * excess_z_scores, 0, z_scores)
-            is_material &= signs * excess > tolerances
+            is_material &= signs * excess > tolerances / 2
 
         found = np.flatnonzero(is_material & (z_scores > _critical_z(level / len(runs))))
         clearest_first = found[np.argsort(-z_scores[found], kind="stable")]
@@ -134,15 +135,15 @@ def _variance_slopes(outcomes: Outcomes, differences: Floats) -> Floats:
 def _beyond_overall(
     totals: _Totals, terms: _Terms, recentred: _Terms, codes: Ints, members: Floats
 ) -> tuple[Floats, Floats]:
-    """Each run's difference if the predictions were shifted to suit the other rows, and its z-score."""
+    """Each run's difference once the predictions are shifted to be right on average, and its z-score."""
     inside = recentred.totals(codes, members)
     outside_variances = np.maximum(recentred.overall.variances - inside.variances, 0)
     shares_of_shift = np.clip((inside.predicted - totals.predicted) / terms.overall.differences, 0, 1)
     variances = np.square(1 - shares_of_shift) * inside.variances + np.square(shares_of_shift) * outside_variances
-    return _ratio(inside.differences, 1 - shares_of_shift), _ratio(inside.differences, np.sqrt(variances))
+    return inside.differences, _ratio(inside.differences, np.sqrt(variances))
 
 
-@cache
+@lru_cache(maxsize=64)
 def _runs(n_ranges: int, n_bins: int) -> tuple[list[Run], Floats]:
     """Each bin and each run of ranges, short of all the rows; and as `[bin, run]`, 1 where the run holds the bin."""
     runs = [(first, last) for first in range(n_ranges) for last in range(first, n_ranges) if last - first < n_bins - 1]

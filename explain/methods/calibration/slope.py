@@ -88,7 +88,7 @@ def _fit(x: Floats, observed: Floats, shares: Floats, link: Link) -> tuple[float
         if size < LEAST_STEP:
             # A row with much leverage pulls the fit towards itself, and so hides some of its own residual.
             leverages = curvatures * (1 / total + np.square(x - centre) / information)
-            influences /= np.sqrt(np.maximum(1 - leverages, 1e-6))
+            influences /= np.maximum(1 - leverages, 1e-3)
             return float(coefficient + step), influences - shares @ influences
         damping = min(1, MAX_STEP / size)
         coefficient += damping * step
