@@ -8,6 +8,7 @@ from pydantic import Field
 from explain.core.predictions import Predictions
 from explain.core.study import Study
 from explain.errors import InvalidRequest
+from explain.stats.labels import position_of
 from explain.stats.outputs import TIE
 from explain.values import Bools, Ints
 
@@ -26,12 +27,15 @@ def check_threshold(threshold: float | None, study: Study) -> None:
     """Refuse a threshold that does not apply to every model."""
     if threshold is None:
         return
+    positive_class = study.roles.positive_class
     for name, model in zip(study.names, study.models, strict=True):
         if not model.classes:
             raise InvalidRequest(f"{name!r} predicts numbers, not classes. Leave out threshold.", _FIELD)
-        if len(model.classes) > 2 and study.roles.positive_class is None:
+        if len(model.classes) > 2 and positive_class is None:
             message = f"{name!r} has {len(model.classes)} classes. Name the one that the threshold is for."
             raise InvalidRequest(f"{message} Set positive_class, or leave out threshold.", _FIELD)
+        if positive_class is not None and position_of(positive_class, model.classes) is None:
+            raise InvalidRequest(f"{name!r} has no class {positive_class!r}. Leave out threshold.", _FIELD)
         if model.scale == "probability" and not 0 <= threshold <= 1:
             message = f"threshold is {threshold:g}, but {name!r} predicts probabilities. Give one from 0 to 1."
             raise InvalidRequest(message, _FIELD)

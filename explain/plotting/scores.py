@@ -9,7 +9,13 @@ from explain.stats.losses import LOSSES
 from explain.wording import capitalized, number
 
 LOWER_IS_BETTER = tuple(LOSSES)
-PERCENTAGES = ("accuracy", "accuracy_within_1")
+PERCENTAGES = ("accuracy", "accuracy_within_1", "precision", "recall")
+METRIC_NAMES = METRICS | {
+    "average_precision": "average precision",
+    "ks": "KS statistic",
+    "precision": "precision",
+    "recall": "recall",
+}
 # What tables and charts call a constant prediction, and the position of its colour among those of series.
 CONSTANT = "A constant"
 GREY = 6
@@ -27,8 +33,8 @@ class Scored(Protocol):
 def metric_name(metric: str, deviance_power: float | None = None) -> str:
     """Such as `RMSE`. Tweedie deviances of different powers are different measures, so their names differ."""
     if metric == "tweedie_deviance" and deviance_power is not None:
-        return f"{METRICS[metric]} (power {deviance_power:g})"
-    return METRICS[metric]
+        return f"{METRIC_NAMES[metric]} (power {deviance_power:g})"
+    return METRIC_NAMES[metric]
 
 
 def significant_figures(metric: str, value: float) -> int:
@@ -45,6 +51,21 @@ def format_metric(metric: str, value: float | None) -> str:
     return number(value, significant_figures(metric, value))
 
 
+def format_difference(metric: str, difference: float) -> str:
+    """Such as `+0.0123`, or `−1.20 points` for a percentage."""
+    if metric in PERCENTAGES:
+        return f"{number(100 * difference, signed=True)} points"
+    return number(difference, signed=True)
+
+
+def format_interval(metric: str, interval: tuple[float, float], *, of_difference: bool = False) -> str:
+    """Such as `0.912 to 0.934`."""
+    if not of_difference:
+        return " to ".join(format_metric(metric, end) for end in interval)
+    factor = 100 if metric in PERCENTAGES else 1
+    return " to ".join(number(factor * end, signed=True) for end in interval)
+
+
 def which_is_better(metric: str) -> str:
     """For a panel's subtitle."""
     return "Lower is better" if metric in LOWER_IS_BETTER else "Higher is better"
@@ -53,7 +74,7 @@ def which_is_better(metric: str) -> str:
 def metrics_table(first_heading: str, models: Sequence[Scored]) -> TextTable:
     """A row for each model, and a column for each metric that any of them has."""
     metrics = list(dict.fromkeys(metric for model in models for metric in model.metrics))
-    header = [first_heading, *(capitalized(METRICS[metric]) for metric in metrics)]
+    header = [first_heading, *(capitalized(METRIC_NAMES[metric]) for metric in metrics)]
     rows = []
     for model in models:
         values = [format_metric(metric, model.metrics.get(metric)) for metric in metrics]

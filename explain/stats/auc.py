@@ -26,12 +26,13 @@ def auc_by_row(predictions: Floats, truth: Truth, weights: Floats) -> Floats | N
         return None
     positive_classes = [1] if predictions.shape[1] == 2 else present
     are_probabilities = truth.outputs.scale == "probability"
-    by_class = []
+    total = np.zeros(len(weights))
     for positive in positive_classes:
         is_positive = (truth.classes == positive).astype(np.int64)
-        by_class.append(concordance_by_row(predictions[:, positive], is_positive, weights, are_probabilities))
-    mean: Floats = np.mean(np.array(by_class), axis=0)
-    return mean
+        by_row = concordance_by_row(predictions[:, positive], is_positive, weights, are_probabilities)
+        assert by_row is not None
+        total += by_row
+    return total / len(positive_classes)
 
 
 def concordance_by_row(scores: Floats, ranks: Ints, weights: Floats, are_probabilities: bool = False) -> Floats | None:
@@ -44,7 +45,7 @@ def concordance_by_row(scores: Floats, ranks: Ints, weights: Floats, are_probabi
         return np.full(len(scores), 0.5)
     n_pairs = n_classes * (n_classes - 1) / 2
     classes = (np.cumsum(is_present) - 1)[ranks]
-    positions = _score_positions(scores, are_probabilities)
+    positions = score_positions(scores, are_probabilities)
 
     # Each of these is [position, class].
     n_cells = (positions.max() + 1) * n_classes
@@ -65,7 +66,7 @@ def concordance_by_row(scores: Floats, ranks: Ints, weights: Floats, are_probabi
     return by_row
 
 
-def _score_positions(scores: Floats, are_probabilities: bool) -> Ints:
+def score_positions(scores: Floats, are_probabilities: bool) -> Ints:
     """Each score's position among the distinct scores, from 0. Scores that differ only by rounding count as equal."""
     order = np.argsort(scores)
     ascending = scores[order]

@@ -13,8 +13,8 @@ from explain.values import Bools, Floats, Ints
 
 # The 97.5th percentile of the standard normal distribution. A 95% interval is this many standard errors each way.
 Z_95 = 1.959963984540054
-# The weights of a rare outcome's rows are pooled with those of this many rows of average weight.
-N_POOLED_ROWS = 2
+# The weights of a rare outcome's rows are pooled with those of this many typical rows.
+N_POOLED_ROWS = 3
 
 Interval = tuple[float, float]
 
@@ -59,18 +59,24 @@ def proportion_intervals(is_true: Bools, weights: Floats, groups: Ints | None = 
     grouping = _Grouping(groups, n_groups)
     shares = grouping.shares(weights)
     squares = np.square(shares)
-    n_rows = grouping.sums((weights > 0).astype(np.float64))
-    true_share = grouping.sums(shares * is_true)
-    false_share = grouping.sums(shares * ~is_true)
+    typical_share = grouping.sums(squares)
+
+    def of_outcome(has_outcome: Bools) -> tuple[Floats, Floats]:
+        """The outcome's share, and the weighted mean of its rows' shares, which few rows show only roughly."""
+        share = grouping.sums(shares * has_outcome)
+        n_rows = grouping.sums((has_outcome & (weights > 0)).astype(np.float64))
+        own = grouping.sums(squares * has_outcome) / np.where(share > 0, share, 1)
+        return share, (n_rows * own + N_POOLED_ROWS * typical_share) / (n_rows + N_POOLED_ROWS)
+
+    true_share, of_true = of_outcome(is_true)
+    false_share, of_false = of_outcome(~is_true)
     with np.errstate(invalid="ignore", divide="ignore"):
         proportions = true_share / (true_share + false_share)
-        pooled_share = N_POOLED_ROWS / n_rows
-        pooled_squares = pooled_share * grouping.sums(squares)
-        # For each outcome, the weighted mean of a row's share.
-        of_true = (grouping.sums(squares * is_true) + pooled_squares) / (true_share + pooled_share)
-        of_false = (grouping.sums(squares * ~is_true) + pooled_squares) / (false_share + pooled_share)
         sizes = 1 / ((1 - proportions) * of_true + proportions * of_false)
-    return wilson_intervals(proportions, sizes)
+        # A few heavy rows make that size uncertain. With equal weights, the degrees of freedom are infinite.
+        kurtosis = grouping.sums(np.square(squares)) / typical_share**2
+        degrees = 2 / np.maximum(kurtosis - 1 / grouping.sums((weights > 0).astype(np.float64)), 0)
+    return wilson_intervals(proportions, sizes * (Z_95 / t_quantiles(degrees)) ** 2)
 
 
 def wilson_intervals(proportions: Floats, sizes: Floats) -> Estimates:
@@ -99,17 +105,20 @@ def mean_intervals(values: Floats, weights: Floats, groups: Ints | None = None, 
     n_rows = grouping.sums((weights > 0).astype(np.float64))
     means = np.where(n_rows > 0, grouping.sums(shares * values), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
-        # A heavy row pulls the mean towards itself, and so hides some of its own deviation.
-        terms = shares * (values - grouping.of_rows(means)) / np.sqrt(np.maximum(1 - shares, 1e-12))
+        # How far the mean moves if the row is left out, as in the jackknife.
+        moves = shares * (values - grouping.of_rows(means)) / np.maximum(1 - shares, 1e-12)
         # Fourth powers of huge or tiny values would leave the range of floats.
-        units = grouping.sums(np.abs(terms))
-        terms /= grouping.of_rows(np.where(units > 0, units, 1))
-        squares = np.square(terms)
+        units = grouping.sums(np.abs(moves))
+        moves /= grouping.of_rows(np.where(units > 0, units, 1))
+        squares = np.square(moves)
         variances = grouping.sums(squares)
-        skewness = np.nan_to_num(grouping.sums(squares * terms) / variances**1.5)
-        kurtosis = np.nan_to_num(grouping.sums(np.square(squares)) / variances**2)
-        degrees = np.minimum(2 / np.maximum(kurtosis - 1 / n_rows, 0), n_rows - 1)
-    errors = np.where(n_rows > 1, units * np.sqrt(variances), np.nan)
+        # A heavy row pulls the mean towards itself, which the second term allows for.
+        skewness = (grouping.sums(squares * moves) / variances - 1.5 * grouping.sums(shares * moves)) / variances**0.5
+        kurtosis = grouping.sums(np.square(squares)) / variances**2
+        sizes = 1 / grouping.sums(np.square(shares))
+        degrees = np.fmin(2 / np.maximum(kurtosis - 1 / n_rows, 0), sizes - 1)
+        errors = np.where(n_rows > 1, units * np.sqrt(variances * (1 - 1 / n_rows)), np.nan)
+    skewness = np.where(variances > 0, skewness, 0)
     quantiles = t_quantiles(np.maximum(degrees, 1))
     lower = means - errors * _hall_inverse(quantiles, skewness)
     upper = means - errors * _hall_inverse(-quantiles, skewness)
@@ -119,7 +128,7 @@ def mean_intervals(values: Floats, weights: Floats, groups: Ints | None = None, 
 def t_quantiles(degrees: Floats) -> Floats:
     """The 97.5th percentile of Student's t, by Fisher's series in 1 / degrees of freedom, which spares loading SciPy.
 
-    The last term is set to make it exact at 1 degree. It is within 0.2% from there on.
+    The last term is set to make it exact at 1 degree. It is within 1% from there on.
     """
     return np.polyval([1.4053, 1.5895, 2.5558, 2.8225, 2.3723, Z_95], 1 / degrees)
 

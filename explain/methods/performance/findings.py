@@ -1,20 +1,27 @@
 """The sentences of a `PerformanceResult`: which model leads, and what a validator would ask of each."""
 
 from collections.abc import Sequence
-from math import floor, log10
 
-from explain.methods.performance.result import Mean, ModelPerformance, PerformanceResult
-from explain.plotting.scores import LOWER_IS_BETTER, format_metric, metric_name, significant_figures
-from explain.wording import capitalized, joined, number
+from explain.methods.performance.judging import (
+    actual_text,
+    beats_constant,
+    common_metrics,
+    gains,
+    is_ahead,
+    is_nearly_perfect,
+    mean_text,
+    mean_to_report,
+    merit,
+    metric_text,
+    rounding,
+    scale_free_metric,
+)
+from explain.methods.performance.result import ModelPerformance, PerformanceResult
+from explain.methods.performance.segment_findings import segment_findings
+from explain.plotting.scores import format_difference, format_interval, format_metric, metric_name
+from explain.wording import capitalized, joined
 
-# In order of preference. Models are ranked by the first that all of them have.
-HEADLINE_METRICS = ("poisson_deviance", "gamma_deviance", "tweedie_deviance", "rmse", "r2", "mae", "auc", "brier")
 N_METRICS_IN_FINDING = 2
-# Scores that differ by less than this share of the constant's are equal but for the rounding of float32.
-ROUNDING = 1e-6
-# Models seldom reach these scores on new rows. On very few rows, luck can reach them.
-NEARLY_PERFECT = {"auc": 0.999, "r2": 0.995}
-MIN_ROWS_TO_SUSPECT = 30
 
 
 def findings(result: PerformanceResult) -> list[str]:
@@ -24,82 +31,46 @@ def findings(result: PerformanceResult) -> list[str]:
         sentences = _ranking(models, target)
     else:
         sentences = [f"{_summary(model, common_metrics([model]), target)}." for model in models]
+    if len(models) == 1:
+        sentences += _interval(models[0])
+    for model in models[1:]:
+        sentences += _against_first(model, models[0])
     for model in models:
         sentences += _against_constant(model, result)
     sentences += _means(result)
     sentences += _nearly_perfect(result)
+    for model in models:
+        sentences += _decisions(model, result)
+    for model in models:
+        sentences += segment_findings(model, result)
     return list(dict.fromkeys(sentences))
 
 
-def common_metrics(models: Sequence[ModelPerformance]) -> list[str]:
-    """The headline metrics that all these models have, and that mean the same for each."""
-    powers = {model.deviance_power for model in models}
-    metrics = []
-    for metric in HEADLINE_METRICS:
-        is_shared = all(model.metrics.get(metric) is not None for model in models)
-        has_unlike_powers = metric == "tweedie_deviance" and len(powers) > 1
-        # Where most targets are 0, as claims are, a constant 0 has the lowest MAE.
-        misleads = metric == "mae" and any(powers)
-        if is_shared and not has_unlike_powers and not misleads:
-            metrics.append(metric)
-    # A constant can win on accuracy, so that serves only where rows of a single class leave nothing else.
-    return metrics or (["accuracy"] if all("accuracy" in model.metrics for model in models) else [])
-
-
-def _metric_text(model: ModelPerformance, metric: str) -> str:
-    """Such as `RMSE 92.28`."""
-    return f"{metric_name(metric, model.deviance_power)} {format_metric(metric, model.metrics[metric])}"
-
-
 def _summary(model: ModelPerformance, metrics: list[str], target: str | None) -> str:
-    texts = [_metric_text(model, metric) for metric in metrics[:N_METRICS_IN_FINDING]]
+    texts = [metric_text(model, metric) for metric in metrics[:N_METRICS_IN_FINDING]]
     return f"{model.name} predicts {target} with {joined(texts)}"
-
-
-def _merit(value: float | None, metric: str) -> float:
-    """A score, signed so that more is better."""
-    return (value or 0) * (-1 if metric in LOWER_IS_BETTER else 1)
-
-
-def _is_ahead(model: ModelPerformance, metric: str, other_score: float | None) -> bool:
-    """Whether it leads by a whole unit of the last digit that is written, and by more than floats can blur."""
-    own = _merit(model.metrics[metric], metric)
-    other = _merit(other_score, metric)
-    size = max(abs(own), abs(other))
-    if not size:
-        return False
-    last_digit = 10.0 ** (floor(log10(size)) + 1 - significant_figures(metric, size))
-    return own - other >= max(last_digit, ROUNDING * abs(model.baseline.get(metric) or 0))
 
 
 def _ranking(models: Sequence[ModelPerformance], target: str | None) -> list[str]:
     """Which model is best by the first metric, and whether another metric prefers another model."""
     metrics = common_metrics(models)
     first, *other_metrics = metrics
-    best, *others = sorted(models, key=lambda model: -_merit(model.metrics[first], first))
-    behind = [model for model in others if _is_ahead(best, first, model.metrics[first])]
+    best, *others = sorted(models, key=lambda model: -merit(model.metrics[first], first))
+    behind = [model for model in others if is_ahead(best, first, model.metrics[first])]
     level = others[: len(others) - len(behind)]
     clauses = [_summary(best, metrics, target)]
     for relation, group in (("level with", level), ("ahead of", behind)):
         if group:
-            clauses.append(f"{relation} {joined(f'{model.name} ({_metric_text(model, first)})' for model in group)}")
+            clauses.append(f"{relation} {joined(f'{model.name} ({metric_text(model, first)})' for model in group)}")
     finding = f"{', '.join(clauses)}."
 
     # A model that a constant matches has no lead worth naming.
-    useful = [model for model in others if _beats_constant(model, first)]
+    useful = [model for model in others if beats_constant(model, first)]
     for metric in other_metrics:
-        for rival in sorted(useful, key=lambda model: -_merit(model.metrics[metric], metric)):
-            if _is_ahead(rival, metric, best.metrics[metric]):
-                return [finding, f"But {rival.name} leads with {_metric_text(rival, metric)}."]
+        for rival in sorted(useful, key=lambda model: -merit(model.metrics[metric], metric)):
+            if is_ahead(rival, metric, best.metrics[metric]):
+                return [finding, f"But {rival.name} leads with {metric_text(rival, metric)}."]
     return [finding]
-
-
-def _beats_constant(model: ModelPerformance, metric: str) -> bool:
-    """Beyond rounding and sampling noise. A result that was stored without a baseline cannot deny it."""
-    if metric not in model.versus_baseline:
-        return True
-    least_gain = min(_merit(end, metric) for end in model.versus_baseline[metric].interval)
-    return least_gain > ROUNDING * abs(model.baseline[metric] or 0)
 
 
 def _against_constant(model: ModelPerformance, result: PerformanceResult) -> list[str]:
@@ -109,16 +80,16 @@ def _against_constant(model: ModelPerformance, result: PerformanceResult) -> lis
         return []
     constant = model.model_copy(update={"metrics": model.baseline})
     # R² is measured from the constant, so that says nothing new.
-    scores = joined(_metric_text(constant, metric) for metric in metrics if metric != "r2")
+    scores = joined(metric_text(constant, metric) for metric in metrics if metric != "r2")
     subject = "A constant prediction" if result.provenance.offset is None else "A constant, with the offset,"
     sentences = [f"{subject} has {scores}."]
 
     def beside_constant(metric: str) -> str:
-        return f"{_metric_text(model, metric)} against {format_metric(metric, model.baseline[metric])}"
+        return f"{metric_text(model, metric)} against {format_metric(metric, model.baseline[metric])}"
 
     own = common_metrics([model])[0]
-    if not _beats_constant(model, own):
-        if _is_ahead(model, own, model.baseline[own]):
+    if not beats_constant(model, own):
+        if is_ahead(model, own, model.baseline[own]):
             return [
                 *sentences,
                 f"{model.name} may be no better than a constant: {beside_constant(own)} is within sampling noise.",
@@ -138,30 +109,18 @@ def _means(result: PerformanceResult) -> list[str]:
     by_subject: dict[str, list[str]] = {}
     far_off = []
     for model in result.models:
-        misses = [mean for mean in model.means if mean.is_far_off]
-        own = next((mean for mean in model.means if mean.output == model.mean_output), None)
-        if own is None:
+        mean = mean_to_report(model)
+        if mean is None:
             continue
-        mean = own if own.is_far_off or not misses else max(misses, key=lambda one: abs(one.prediction - one.target))
-        predicted = _mean_text(model, mean.prediction)
-        actual = _actual(model, mean, result.provenance.target)
-        if misses:
+        predicted = mean_text(model, mean.prediction)
+        actual = actual_text(model, mean, result.provenance.target)
+        if mean.is_far_off:
             causes = _likely_causes(model, result)
             far_off.append(f"{model.name} is far off on average: it predicts {predicted}, but {actual}. {causes}")
         else:
             by_subject.setdefault(actual, []).append(f"{model.name} predicts {predicted}")
     near = [f"{capitalized(actual)}; on average, {joined(clauses)}." for actual, clauses in by_subject.items()]
     return far_off + near
-
-
-def _mean_text(model: ModelPerformance, value: float) -> str:
-    return number(value, 4) if model.scale == "response" else f"{number(100 * value)}%"
-
-
-def _actual(model: ModelPerformance, mean: Mean, target: str | None) -> str:
-    if model.scale == "response":
-        return f"the mean of {target} is {_mean_text(model, mean.target)}"
-    return f"the share of rows where {target} is {mean.output} is {_mean_text(model, mean.target)}"
 
 
 def _likely_causes(model: ModelPerformance, result: PerformanceResult) -> str:
@@ -178,14 +137,54 @@ def _likely_causes(model: ModelPerformance, result: PerformanceResult) -> str:
 
 
 def _nearly_perfect(result: PerformanceResult) -> list[str]:
-    if result.n_rows < MIN_ROWS_TO_SUSPECT:
+    return [
+        f"{model.name} is so near perfect ({metric_text(model, scale_free_metric(model))}) that these were probably "
+        "its training rows, or a feature gives the target away. Score it on rows that it has not seen."
+        for model in result.models
+        if is_nearly_perfect(model, result.n_rows)
+    ]
+
+
+def _interval(model: ModelPerformance) -> list[str]:
+    """How far its first score can be trusted."""
+    metric = common_metrics([model])[0]
+    interval = model.intervals.get(metric)
+    if interval is None:
         return []
-    sentences = []
-    for model in result.models:
-        metric = "r2" if model.scale == "response" else "auc"
-        if (model.metrics.get(metric) or 0) >= NEARLY_PERFECT[metric]:
-            sentences.append(
-                f"{model.name} is so near perfect ({_metric_text(model, metric)}) that these were probably its "
-                "training rows, or a feature gives the target away. Score it on rows that it has not seen."
-            )
-    return sentences
+    sentence = f"The 95% interval of its {metric_name(metric)} is {format_interval(metric, interval)}"
+    return [f"{sentence}, but with so few rows even that is rough." if model.is_small else f"{sentence}."]
+
+
+def _against_first(model: ModelPerformance, first: ModelPerformance) -> list[str]:
+    """Whether it differs from the first model by more than sampling noise."""
+    metric = next(iter(common_metrics([first, model])), "")
+    paired = model.versus_first.get(metric)
+    if paired is None or paired.interval is None:
+        return []
+    if max(map(abs, paired.interval)) <= rounding(model, metric):
+        return []  # The ranking has said that they are level.
+    least_gain, greatest_gain = gains(paired, metric)
+    if least_gain > rounding(model, metric):
+        verdict = f"{model.name} is better than {first.name} beyond sampling noise"
+    elif greatest_gain < -rounding(model, metric):
+        verdict = f"{model.name} is worse than {first.name} beyond sampling noise"
+    else:
+        verdict = f"These rows cannot tell {model.name} from {first.name}"
+    difference = format_difference(metric, paired.difference)
+    interval = format_interval(metric, paired.interval, of_difference=True)
+    return [f"{verdict}: its {metric_name(metric)} differs by {difference} (95% interval {interval})."]
+
+
+def _decisions(model: ModelPerformance, result: PerformanceResult) -> list[str]:
+    """Recall and precision, in words."""
+    recall = model.metrics.get("recall")
+    if recall is None:
+        return []
+    rule = "By its own labels" if result.threshold is None else f"At a threshold of {result.threshold:g}"
+    precision = model.metrics["precision"]
+    if precision is None:
+        return [f"{rule}, {model.name} puts no row in class {model.positive_class}, so it has no precision."]
+    return [
+        f"{rule}, {model.name} finds {recall:.1%} of the rows where {result.provenance.target} is "
+        f"{model.positive_class} (recall), and is right about {precision:.1%} of those that it picks (precision)."
+    ]

@@ -4,7 +4,9 @@ import numpy as np
 
 from explain.methods.performance.result import Mean
 from explain.models.info import POISSON_POWER
+from explain.stats.estimates import Estimate, MeanEstimate
 from explain.stats.intervals import standard_error
+from explain.stats.metrics import MetricEstimates, proportion
 from explain.stats.truth import Truth
 from explain.values import Floats
 
@@ -65,3 +67,21 @@ def headline_mean(means: list[Mean], positive: int | None) -> Mean | None:
     if positive is not None and means:
         return means[positive]
     return min(means, key=lambda mean: (mean.target == 0, mean.target), default=None)
+
+
+def estimate_means(predictions: Floats, output: int, truth: Truth, weights: Floats) -> MetricEstimates:
+    """The metrics `mean_prediction` and `mean_target`, for the output at this position."""
+
+    def mean_of(values: Floats, limits: tuple[float, float]) -> Estimate:
+        return MeanEstimate(float((weights / weights.sum()) @ values), weights, values, limits=limits)
+
+    def limits_of(values: Floats) -> tuple[float, float]:
+        return (0 if values.min() >= 0 else -np.inf, np.inf)
+
+    predicted = predictions[:, output]
+    if truth.outputs.classes is None:
+        return {
+            "mean_prediction": mean_of(predicted, limits_of(predicted)),
+            "mean_target": mean_of(truth.observed, limits_of(truth.observed)),
+        }
+    return {"mean_prediction": mean_of(predicted, (0, 1)), "mean_target": proportion(truth.classes == output, weights)}

@@ -1,34 +1,29 @@
 """How a `PerformanceResult` is shown."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from math import isclose
 from typing import Any
 
-from explain.methods.performance.findings import common_metrics, findings
+from explain.methods.performance import tables
+from explain.methods.performance.findings import findings
+from explain.methods.performance.headlines import headlines
+from explain.methods.performance.judging import common_metrics
+from explain.methods.performance.plot_curves import curve_figures
+from explain.methods.performance.plot_segments import segments_figure
 from explain.methods.performance.result import ConfusionMatrix, ModelPerformance, PerformanceResult
 from explain.plotting.chart import Figure
+from explain.plotting.headlines import Headline
 from explain.plotting.panels.heatmap import Side, Tile, heatmap
 from explain.plotting.panels.lines import Line, curves
 from explain.plotting.panels.rows import Mark, Row, bars, dots, extent
 from explain.plotting.panels.vega import Series, Spec
-from explain.plotting.scores import (
-    CONSTANT,
-    GREY,
-    PERCENTAGES,
-    format_metric,
-    metric_name,
-    metrics_table,
-    which_is_better,
-)
-from explain.plotting.selection import ChartSelection, of_many
+from explain.plotting.scores import CONSTANT, GREY, PERCENTAGES, format_metric, metric_name, which_is_better
+from explain.plotting.selection import ChartOptions, ChartSelection, of_many
 from explain.plotting.text_table import TextTable
 from explain.plotting.view import View, view_of
-from explain.wording import capitalized, joined, number
+from explain.wording import capitalized, number
 
 N_METRICS_IN_CHART = 3
 MAX_CLASSES = 40
-MEANS = ("mean_prediction", "mean_target")
 
 # Each model with its position in the result, which sets its colour.
 SelectedModels = Sequence[tuple[int, ModelPerformance]]
@@ -39,79 +34,55 @@ class PerformanceView(View[PerformanceResult]):
     heading = "Performance"
 
     def records(self) -> list[dict[str, Any]]:
-        records = []
-        for model in self.result.models:
-            baseline = {f"baseline_{name}": value for name, value in model.baseline.items() if name not in MEANS}
-            records.append({"model": model.name, **model.metrics, **baseline})
-        return records
+        return tables.records(self.result)
 
     def findings(self) -> list[str]:
         return findings(self.result)
 
+    def headlines(self) -> list[Headline]:
+        return headlines(self.result)
+
     def figures(self, selection: ChartSelection) -> list[Figure]:
         models = selection.among(self.result.models)
         target = self.result.provenance.target
-        figures = [_comparison_figure(models)] if len(models) > 1 else []
-        return [*figures, _residuals_figure(models, target), _confusion_figure(models, target)]
+        comparison = [_comparison_figure(models)] if len(models) > 1 else []
+        return [
+            *comparison,
+            _residuals_figure(models, target),
+            _confusion_figure(models, target),
+            *curve_figures(models, selection.output, target),
+            segments_figure(models, self.result.by, target),
+        ]
 
     def page_tables(self) -> list[TextTable]:
+        return tables.page_tables(self.result)
+
+    def chart_options(self) -> ChartOptions:
+        """A class can be chosen where each has its own curves."""
         models = self.result.models
-        table = metrics_table("Model", [_with_power(model) for model in [*models, *_constants(models)]])
-        classes = list(dict.fromkeys(model.mean_output or "" for model in models if model.scale == "probability"))
-        if any(classes):
-            table = replace(table, title=f"{table.title}, with means for the class {joined(classes)}")
-        return [table]
-
-
-def _with_power(model: ModelPerformance) -> ModelPerformance:
-    """Tweedie deviances of any power share a column, so a row's name gives its own."""
-    if "tweedie_deviance" not in model.metrics:
-        return model
-    return model.model_copy(update={"name": f"{model.name} (power {model.deviance_power:g})"})
-
-
-def _constants(models: Sequence[ModelPerformance]) -> list[ModelPerformance]:
-    """The baselines, as rows of a table. Models share a row, unless their baselines differ in some metric."""
-    constants: list[ModelPerformance] = []
-    for model in models:
-        if not model.baseline:
-            continue
-        for index, constant in enumerate(constants):
-            shared = constant.metrics.keys() & model.baseline.keys()
-            if all(_is_same(constant.metrics[metric], model.baseline[metric]) for metric in shared):
-                power = model.deviance_power if "tweedie_deviance" in model.baseline else constant.deviance_power
-                merged = {"metrics": constant.metrics | model.baseline, "deviance_power": power}
-                constants[index] = constant.model_copy(update=merged)
-                break
-        else:
-            name = f"{CONSTANT}, as for {model.name}" if constants else CONSTANT
-            constants.append(model.model_copy(update={"name": name, "metrics": model.baseline}))
-    return constants
-
-
-def _is_same(first: float | None, second: float | None) -> bool:
-    """But for rounding, since each model's constant is fitted through its own link."""
-    if first is None or second is None:
-        return first is second
-    return isclose(first, second, rel_tol=1e-5, abs_tol=1e-12)
+        outputs = [curve.output for model in models if len(model.curves.roc) > 1 for curve in model.curves.roc]
+        return ChartOptions(models=[model.name for model in models], outputs=list(dict.fromkeys(outputs)))
 
 
 def _comparison_figure(models: SelectedModels) -> Figure:
     """A panel for each of the first few metrics, with a bar for each model."""
     metrics = common_metrics([model for _, model in models])
-    constants = _constants([model for _, model in models])
+    constants = tables.constants([model for _, model in models])
     panels = []
     for metric in metrics[:N_METRICS_IN_CHART]:
         rows = []
         for position, model in models:
             value = model.metrics[metric] or 0
-            rows.append(Row(model.name, [Mark(value, Series(model.name, position))], format_metric(metric, value)))
+            mark = Mark(value, Series(model.name, position), model.intervals.get(metric))
+            rows.append(Row(model.name, [mark], format_metric(metric, value)))
         for constant in constants[:1]:
             value = constant.metrics[metric] or 0
             rows.append(Row(CONSTANT, [Mark(value, Series(CONSTANT, GREY))], format_metric(metric, value)))
         title = capitalized(metric_name(metric, models[0][1].deviance_power))
         panels.append(bars(title, rows, "", extent(rows, 0), which_is_better(metric), metric in PERCENTAGES))
     caption = "Scores hold for new data only if the models were not trained on these rows."
+    if any(model.intervals for _, model in models):
+        caption += " Lines are 95% intervals. They can overlap even where one model is surely ahead on the same rows."
     return Figure("How the models compare", caption, panels)
 
 
