@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from explain.core.offsets import check_offset_column, read_offsets
+from explain.core.offsets import check_offset_column, checked_offsets
 from explain.core.reproduction import KnownCases, KnownRows
 from explain.core.roles import Roles
 from explain.errors import InvalidRequest, Mismatch, PredictionFailed
@@ -51,7 +51,7 @@ def known_rows(model: Model, rows: pd.DataFrame, roles: Roles) -> KnownRows | No
         if roles.offset is not None:
             table = Table.from_frame(rows)
             check_offset_column(roles, table.info)
-            offsets = read_offsets(table, roles.offset)
+            offsets = checked_offsets(table, roles.offset)
             predictions = add_offsets(predictions, offsets, model.info, model.offset_rule)
     except (InvalidRequest, Mismatch, PredictionFailed):
         return None

@@ -24,7 +24,7 @@ def baseline_predictions(workspace: Workspace, sample: Sample) -> Floats:
         return np.tile(constant, (len(sample), 1))
 
     model = workspace.model
-    offsets = read_offsets(workspace.dataset, workspace.roles.offset, workspace.is_kept)[sample.rows]
+    offsets = read_offsets(workspace.dataset, workspace.roles.offset)[sample.rows]
     shifts = model.offset_rule.shifts(offsets)[:, None]
     link = offset_link(model.info)
     if link is links.IDENTITY:

@@ -61,11 +61,17 @@ def check_offset_is_no_feature(roles: Roles, features: Collection[str]) -> None:
         )
 
 
-def read_offsets(table: Table, name: str, is_kept: Bools | None = None) -> Floats:
-    """The offset of each of the table's rows. It is 0 in those that are not kept, whatever they hold."""
+def read_offsets(table: Table, name: str) -> Floats:
+    """The offset of each of the table's rows, unchecked. A workspace's `bound` has checked those that `where` keeps."""
     if is_zero_offset(name, table.info):
         return np.zeros(table.info.n_rows)
     offsets: Floats = table.column(name).to_numpy(np.float64, na_value=np.nan)
+    return offsets
+
+
+def checked_offsets(table: Table, name: str, is_kept: Bools | None = None) -> Floats:
+    """The same, if all are finite. It is 0 in rows that are not kept, whatever they hold."""
+    offsets = read_offsets(table, name)
     if is_kept is not None:
         offsets = np.where(is_kept, offsets, 0)
     is_invalid = ~(np.abs(offsets) <= LARGEST)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from explain.core.offsets import read_offsets
+from explain.core.offsets import checked_offsets
 from explain.errors import InvalidRequest, Mismatch, listed
 from explain.models.info import ModelInfo
 from explain.models.offsets import add_offsets
@@ -72,7 +72,7 @@ class KnownRows(Value):
         if workspace.roles.offset is not None:
             is_known = np.zeros(workspace.dataset.info.n_rows, dtype=bool)
             is_known[self.rows] = True  # Other rows may lack an offset, if `where` drops them.
-            offsets = read_offsets(workspace.dataset, workspace.roles.offset, is_known)[self.rows]
+            offsets = checked_offsets(workspace.dataset, workspace.roles.offset, is_known)[self.rows]
             found = add_offsets(found, offsets, model.info, model.offset_rule)
         expected = _as_matrix(self.predictions, model.info, "expected")
         _compare(found, expected, [f"row {row}" for row in self.rows], f"The model {name!r}", "expected")

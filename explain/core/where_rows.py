@@ -67,16 +67,17 @@ def _check_bounds(column: ColumnInfo, bounds: Bounds) -> None:
 def _meets(table: Table, name: str, condition: Condition, allow_absent: bool) -> Bools:
     column = table.column(name)
     codes, values = column.factorize()
-    distinct = distinct_of(name, values)
+    distinct = distinct_of(name, pd.Index(values))
     # A missing value's code is -1, which takes the last item.
     is_chosen = np.zeros(len(values) + 1, dtype=bool)
     if isinstance(condition, dict):
         if len(values):
             is_chosen[:-1] = _within(distinct, condition, column)
-        return is_chosen[codes]
+        return is_chosen.take(codes)
 
     written = table.written(name)
     spellings = set() if written is None else set(written.dropna().unique())
+    chosen: list[int] = []
     as_written = []
     for value in values_of(condition):
         if value is None:
@@ -84,11 +85,12 @@ def _meets(table: Table, name: str, condition: Condition, allow_absent: bool) ->
             continue
         is_code = value in spellings and LEADING_ZERO.match(str(value))
         positions = [] if is_code else distinct.equal_to(value)
-        is_chosen[positions] = True
+        chosen += positions
         if not positions and value in spellings:
             as_written.append(value)  # such as `NA` for North America, which was read as missing
         elif not positions and not allow_absent:
             raise _absent(distinct, value)
+    is_chosen[chosen] = True
     meets: Bools = is_chosen[codes]
     return meets if written is None or not as_written else meets | written.isin(as_written).to_numpy(bool)
 

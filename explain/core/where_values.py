@@ -128,10 +128,10 @@ class Dates(Distinct):
         return span
 
     def at_least(self, lowest: Any) -> Bools:
-        return (self.values if lowest.tz else self._on_the_clock) >= lowest
+        return np.asarray((self.values if lowest.tz else self._on_the_clock) >= lowest)
 
     def at_most(self, highest: Any) -> Bools:
-        return (self.values if highest.tz else self._on_the_clock) <= highest
+        return np.asarray((self.values if highest.tz else self._on_the_clock) <= highest)
 
     @cached_property
     def _on_the_clock(self) -> pd.DatetimeIndex:
@@ -160,8 +160,8 @@ class Levels(Distinct):
 
     def equal_to(self, value: Cell) -> list[int]:
         text = cell(value) if not isinstance(value, str) else value
-        if text in self.values:
-            return [int(self.values.get_indexer(pd.Index([text]))[0])]
+        if text in self._positions:
+            return [self._positions[text]]
         found = self._by_meaning.get(_meaning(value), [])
         if len(found) > 1 and isinstance(value, str):
             message = f"In where, {value!r} could be any of {listed(self.values[found])} in {self.name!r}."
@@ -173,12 +173,18 @@ class Levels(Distinct):
         raise InvalidRequest(f"{message} List the values to keep, from {listed(self.values)}.", "where")
 
     def advice(self, value: Cell) -> str:
-        return suggestion(str(value), self.values[:MAX_SUGGESTED_LEVELS])
+        if len(self.values) > MAX_SUGGESTED_LEVELS:
+            return f"Its first values are {listed(self.values[:3])}."
+        return suggestion(str(value), self.values)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {level: position for position, level in enumerate(self.values.tolist())}
 
     @cached_property
     def _by_meaning(self) -> dict[Decimal | str, list[int]]:
         positions = defaultdict(list)
-        for position, level in enumerate(self.values):
+        for position, level in enumerate(self.values.tolist()):
             positions[_meaning(level)].append(position)
         return positions
 

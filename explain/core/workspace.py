@@ -10,7 +10,7 @@ import numpy as np
 
 from explain.core.binder import Binder
 from explain.core.exposure import N_COMPARED_ROWS, check_offset_scale
-from explain.core.offsets import check_takes_offset, read_offsets
+from explain.core.offsets import check_takes_offset, checked_offsets
 from explain.core.reference import about_reference, reference_roles
 from explain.core.roles import Roles
 from explain.core.row_ids import RowIds
@@ -90,7 +90,7 @@ class Workspace:
         bound = self.without_offset
         if self.roles.offset is None:
             return bound
-        bound = bound.with_offsets(read_offsets(self.dataset, self.roles.offset, self.is_kept))
+        bound = bound.with_offsets(checked_offsets(self.dataset, self.roles.offset, self.is_kept))
         bound.notes = bound.notes + self._check_offset_scale(bound)
         return bound
 

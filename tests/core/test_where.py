@@ -9,10 +9,12 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 from explain import (
+    Calibration,
     Challenger,
     Compare,
     Counterfactual,
     Explainer,
+    Fairness,
     PartialDependence,
     Performance,
     Reasons,
@@ -104,13 +106,14 @@ def test_a_challenger_without_a_model_has_the_classes_of_the_kept_rows():
     assert (found.task, found.contenders) == ("binary", on_frame.contenders)
 
 
-def test_offsets_need_be_finite_only_in_kept_rows():
+@pytest.mark.parametrize("request_", [Performance(), Calibration(), Fairness(by=["years"])], ids=lambda one: one.method)
+def test_offsets_need_be_finite_only_in_kept_rows(request_):
     frame = pd.DataFrame({"x": np.linspace(0, 1, 60), "claims": np.arange(60) % 3, "years": np.arange(60) % 4 / 4})
     frame["log_years"] = np.log(frame["years"].where(frame["years"] > 0))
     model = PoissonRegressor().fit(frame[["x"]], frame["claims"])
     roles = {"target": "claims", "offset": "log_years"}
-    found = Explainer(model, frame, **roles, where={"years": {"min": 0.1}}).run(Performance())
-    assert found.models == Explainer(model, frame.dropna(), **roles).run(Performance()).models
+    found = Explainer(model, frame, **roles, where={"years": {"min": 0.1}}).run(request_)
+    assert found.models == Explainer(model, frame.dropna(), **roles).run(request_).models
     with pytest.raises(InvalidRequest, match="missing in 15 rows"):
         Explainer(model, frame, **roles, where={"years": {"max": 0.5}})
 
