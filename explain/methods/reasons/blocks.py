@@ -126,7 +126,7 @@ def _leading(prepared: PreparedShap, choice: Choice, workspace: Workspace, data:
     is_reason = sizes > ROUNDING * sizes.max(axis=1, keepdims=True)
     if choice.direction != "both":
         is_reason &= (values > 0) == (choice.direction == "up")
-    players = np.argsort(-sizes * is_reason, axis=1, kind="stable")[:, : choice.top].copy()
+    players = _largest_first(sizes * is_reason, choice.top)
     leading = (each[:, None], players)
 
     own_values = np.empty(players.shape, dtype=object)
@@ -144,3 +144,16 @@ def _leading(prepared: PreparedShap, choice: Choice, workspace: Workspace, data:
         base_value=found.base_value,
         new_levels=data.new_levels,
     )
+
+
+def _largest_first(sizes: Floats, count: int) -> Ints:
+    """`[case, rank]`: the positions of each case's largest sizes. Of equal ones, the earlier comes first.
+
+    Few of thousands may be wanted, so they are picked one by one and not sorted.
+    """
+    remaining = sizes.copy()
+    positions = np.empty((len(sizes), min(count, sizes.shape[1])), dtype=np.int64)
+    for rank in range(positions.shape[1]):
+        positions[:, rank] = remaining.argmax(axis=1)
+        remaining[np.arange(len(sizes)), positions[:, rank]] = -1
+    return positions
