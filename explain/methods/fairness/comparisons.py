@@ -17,7 +17,7 @@ MATERIAL_RATIO = 1.25
 MATERIAL_POINTS = 0.05
 # or two means this many standard deviations of the predictions.
 MATERIAL_SPREADS = 0.2
-# A group with fewer rows than this is never singled out.
+# A group with fewer effective rows than this is never singled out.
 MIN_COMPARED_ROWS = 10
 # Values that differ by less than this share of their size differ by rounding.
 ROUNDING = 1e-9
@@ -72,7 +72,7 @@ class Comparison:
         interval = self.group.difference_intervals[self.metric]
         if interval is None or not self._is_material(self.difference):
             return False
-        if self.group.n_rows < MIN_COMPARED_ROWS or self.largest.n_rows < MIN_COMPARED_ROWS:
+        if min(self.group.n_effective_rows, self.largest.n_effective_rows) < MIN_COMPARED_ROWS:
             return False
         margin = self.difference - interval[0] if self.difference > 0 else interval[1] - self.difference
         return abs(self.difference) > critical_z * margin / Z_95

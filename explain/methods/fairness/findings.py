@@ -122,7 +122,7 @@ def _against(names: Names, each: Comparison, metric: str) -> tuple[str, str]:
 
 
 def _rows_of(group: FairnessGroup) -> str:
-    return f"where {group_name(group, ' is ', ' and ')}" + (f" (only {group.n_rows:,} rows)" if group.is_small else "")
+    return f"where {group_name(group, ' is ', ' and ')}" + (" (a small group)" if group.is_small else "")
 
 
 def _prediction_text(names: Names, each: Comparison) -> str:
@@ -181,7 +181,7 @@ def _has_proxies(model: ModelFairness, clear: Sequence[Comparison]) -> bool:
 
 
 def _term(name: str) -> str:
-    return {OFFSET_TERM: "the offset", OTHER_FEATURES: "many other features"}.get(name, name)
+    return {OFFSET_TERM: "the offset", OTHER_FEATURES: "the other inputs"}.get(name, name)
 
 
 def _error_text(names: Names, each: Comparison) -> str:

@@ -14,16 +14,6 @@ from explain.values import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Decisions:
-    """What a model makes of some rows."""
-
-    values: Floats
-    """A regressor's prediction, or the positive class's probability or score."""
-    is_selected: Bools | None
-    """Whether the row is put in the positive class. None for a regressor."""
-
-
-@dataclass(frozen=True)
 class GroupMetrics:
     by_grouping: list[dict[str, Estimates]]
     prediction_spread: float
@@ -31,18 +21,27 @@ class GroupMetrics:
     """How many rows lack their target."""
 
 
-def decide(rows: Ints, positive: int | None, threshold: float | None, workspace: Workspace) -> Decisions:
-    """`positive` is the position of the positive class, or None for a regressor."""
-    predictions = predict(rows, threshold is None, workspace)
-    if positive is None:
-        return Decisions(predictions.values[:, 0], None)
-    return Decisions(predictions.values[:, positive].copy(), is_predicted_positive(predictions, positive, threshold))
+def select(rows: Ints, positive: int, threshold: float | None, workspace: Workspace) -> Bools:
+    """Whether each row is put in the class at the position `positive`.
+
+    The model itself is asked, since its labels need not follow its probabilities, and rounding may decide a tie.
+    """
+    if threshold is None and workspace.roles.offset is None:
+        # The labels alone take half as long.
+        is_selected: Bools = workspace.model.predict_classes(workspace.binding.frame(rows)) == positive
+        return is_selected
+    return is_predicted_positive(predict(rows, threshold is None, workspace), positive, threshold)
 
 
 def measure_groups(
-    sample: Sample, groupings: list[Grouping], positive: int | None, blocks: list[Decisions], workspace: Workspace
+    sample: Sample,
+    groupings: list[Grouping],
+    positive: int | None,
+    values: Floats,
+    is_selected: Bools,
+    workspace: Workspace,
 ) -> GroupMetrics:
-    values = np.concatenate([block.values for block in blocks]).astype(np.float64)
+    """`values` are the predictions. For a regressor, `positive` is None and `is_selected` is empty."""
     observed = None if workspace.roles.target is None else workspace.truth.observed[sample.rows]
     by_grouping = []
     for grouping in groupings:
@@ -50,7 +49,6 @@ def measure_groups(
         if positive is None:
             by_grouping.append(_of_regressor(groups, values, observed))
         else:
-            is_selected = np.concatenate([block.is_selected for block in blocks if block.is_selected is not None])
             means = groups.means(values, (0, 1) if workspace.outputs.scale == "probability" else None)
             by_grouping.append(_of_classifier(groups, is_selected, means, observed, positive))
     spread = np.sqrt(sample.shares @ np.square(values - sample.shares @ values))

@@ -31,13 +31,17 @@ class Grouping:
     group_of_row: Ints
     n_rows: Ints
     weights: Floats
-    is_small: Bools
+    n_effective_rows: Floats
     largest: int
     """The group that the others are compared with."""
     notes: list[Note]
 
     def __len__(self) -> int:
         return len(self.levels)
+
+    @property
+    def is_small(self) -> Bools:
+        return self.n_effective_rows < MIN_ROWS
 
     def label(self, group: int) -> str:
         return RARER if RARER in self.levels[group] else " & ".join(self.levels[group])
@@ -77,13 +81,13 @@ def _grouping(
 ) -> Grouping:
     n_rows = np.bincount(group_of_row)
     weights = np.bincount(group_of_row, sample.weights).astype(np.float64)
-    is_small = effective_sizes(sample.weights, group_of_row, len(levels)).round(6) < MIN_ROWS
+    n_effective_rows = effective_sizes(sample.weights, group_of_row, len(levels)).round(3)
     # A pool of rare levels is no group that anyone belongs to, so it serves only if the largest real group is small.
     is_real = [not {OTHER_LEVELS, RARER} & set(own) for own in levels]
     largest = int((weights * is_real).argmax())
-    if is_small[largest]:
+    if n_effective_rows[largest] < MIN_ROWS:
         largest = int(weights.argmax())
-    return Grouping(columns, levels, group_of_row, n_rows, weights, is_small, largest, notes)
+    return Grouping(columns, levels, group_of_row, n_rows, weights, n_effective_rows, largest, notes)
 
 
 def _intersections(by_column: dict[str, Subgroups], sample: Sample) -> Grouping:

@@ -4,6 +4,7 @@ from functools import partial
 from math import prod
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from explain.core.dimensions import Dimensions
@@ -20,15 +21,15 @@ from explain.core.target import check_codes, check_target
 from explain.core.threshold import Threshold, check_threshold
 from explain.errors import InvalidRequest
 from explain.methods.fairness.default_class import with_positive_class
-from explain.methods.fairness.group_metrics import GroupMetrics, decide, measure_groups
+from explain.methods.fairness.group_metrics import measure_groups, select
 from explain.methods.fairness.groupings import MAX_INTERSECTIONS, Grouping, make_groupings, small_group_notes
 from explain.methods.fairness.model_result import Contributions, model_result
 from explain.methods.fairness.result import FairnessResult, ModelFairness
 from explain.methods.shap.gap_plan import MIN_PAIRS
-from explain.methods.shap.gaps import count_gap_predictions, share_out_gaps
+from explain.methods.shap.gaps import count_gap_predictions, gaps_and_predictions
 from explain.stats.outputs import Outputs
 from explain.tables.info import ColumnInfo
-from explain.values import Note
+from explain.values import Bools, Note
 
 MAX_COLUMNS = 6
 
@@ -99,7 +100,8 @@ class Fairness(Method[FairnessResult]):
         if len(counts) > 1:
             counts.append(min(prod(counts), MAX_INTERSECTIONS))
         mixed = sum(count_gap_predictions(len(dimensions.features), count - 1, self.n_pairs) for count in counts)
-        return 2 * dimensions.rows_up_to(self.n_rows) + mixed
+        n_passes = 2 if any(model.classes for model in dimensions.study.models) else 1
+        return n_passes * dimensions.rows_up_to(self.n_rows) + mixed
 
     def stages(self, study: Study) -> Stages[FairnessResult]:
         assert self.by is not None
@@ -132,21 +134,24 @@ class Fairness(Method[FairnessResult]):
             raise InvalidRequest(message, "positive_class")
         on_link = self.scale == "link"
         contrasts = [grouping.contrast(plan.sample) for grouping in groupings]
-        sharing_out = share_out_gaps(plan.index, positive or 0, contrasts, self.seed, on_link, self.n_pairs)
-        measured, gaps = yield from run_both(self._measure(plan, groupings), sharing_out)
+        sharing_out = gaps_and_predictions(plan.index, positive or 0, contrasts, self.seed, on_link, self.n_pairs)
+        is_selected, (gaps, predictions) = yield from run_both(self._selections(plan), sharing_out)
+        measure = partial(measure_groups, plan.sample, groupings, positive, predictions[plan.sample.rows], is_selected)
+        measured = yield from run_part(Part(plan.index, measure))
 
         contributions = Contributions(plan.features, groupings, gaps, has_offset=study.roles.offset is not None)
         result = model_result(plan, study.models[plan.index], groupings, measured, gaps, contributions, on_link)
         return result, [*_target_notes(measured.n_unlabelled), *plan.named(contributions.notes())]
 
-    def _measure(self, plan: ModelPlan[None], groupings: list[Grouping]) -> Stages[GroupMetrics]:
-        sample = plan.sample
+    def _selections(self, plan: ModelPlan[None]) -> Stages[Bools]:
+        """Whether each row is put in the positive class. Empty for a regressor."""
         positive = plan.outputs.positive
-        blocks = divide(len(sample), PREDICT_COST, MIN_PART_ROWS)
-        decisions = yield from run_parts(
-            [Part(plan.index, partial(decide, sample.rows[block], positive, self.threshold)) for block in blocks]
-        )
-        return (yield from run_part(Part(plan.index, partial(measure_groups, sample, groupings, positive, decisions))))
+        if positive is None:
+            return np.zeros(0, dtype=bool)
+        rows = plan.sample.rows
+        blocks = divide(len(rows), PREDICT_COST, MIN_PART_ROWS)
+        parts = [Part(plan.index, partial(select, rows[block], positive, self.threshold)) for block in blocks]
+        return np.concatenate((yield from run_parts(parts)))
 
 
 def _likely_n_groups(column: ColumnInfo) -> int:

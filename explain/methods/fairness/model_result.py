@@ -67,6 +67,10 @@ class Contributions:
                 f"Contributions are listed for the {MAX_PLAYERS} of {len(self._features):,} features that carry most. "
                 f"The rest count together, as {OTHER_FEATURES}."
             )
+            if any(gap.n_left_out for gap in self._gaps):
+                message += (
+                    f" So does a listed one, which then shows 0, where it is not among the {MAX_PLAYERS} strongest."
+                )
             notes.append(Note(code="contributions-merged", message=message))
         return notes
 
@@ -111,6 +115,7 @@ def _groups(
             levels=dict(zip(grouping.columns, grouping.levels[group], strict=True)),
             n_rows=int(grouping.n_rows[group]),
             weight=float(grouping.weights[group]),
+            n_effective_rows=float(grouping.n_effective_rows[group]),
             is_largest=group == largest,
             is_small=bool(grouping.is_small[group]),
             metrics={name: found.value(group) for name, found in metrics.items()},

@@ -25,10 +25,12 @@ class FairnessGroup(Value):
     n_rows: int
     weight: float
     """The sum of its rows' weights."""
+    n_effective_rows: float
+    """How many rows of equal weight would give as precise a mean."""
     is_largest: bool
     """Whether the others are compared with it. It has the most weight, leaving aside any pool of rare levels."""
     is_small: bool
-    """Whether it has fewer than 50 rows, or with weights the precision of fewer."""
+    """Whether it has fewer than 50 effective rows."""
     metrics: dict[str, float | None]
     """Null where the group's rows do not define one."""
     intervals: dict[str, Interval | None]

@@ -38,6 +38,10 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def has_every_row(self) -> bool:
+        return bool(self.rounds[0] == self.rounds[1])
+
     def __getitem__(self, block: slice) -> "Pairs":
         return Pairs(self.rows[block], self.base_rows[block], self.weights[block], self.rounds[block])
 
@@ -146,24 +150,3 @@ def estimate_contributions(steps: Floats, pairs: Pairs, gap: float) -> tuple[Flo
     degrees = len(by_round) - 1
     errors = np.sqrt(np.square(by_round).sum(axis=0) * len(by_round) / degrees)
     return unit * contributions, unit * errors * t_quantiles(np.array([degrees])) / Z_95
-
-
-def strongest_features(model: OutputModel, cases: Floats, bases: Floats, count: int) -> list[int]:
-    """The positions of at most `count` features whose values move the predictions most between these pairs of rows.
-
-    Blocks of features are tried together, and the strongest are halved. So the predictions grow only with the
-    logarithm of the number of features.
-    """
-    own_predictions = model.predict(bases)
-
-    def effect(block: Ints) -> float:
-        columns = np.concatenate([model.columns[feature] for feature in block])
-        mixed = bases.copy()
-        mixed[:, columns] = cases[:, columns]
-        return float(np.abs(model.predict(mixed) - own_predictions).sum())
-
-    blocks = np.array_split(np.array(list(model.columns)), count)
-    while max(map(len, blocks)) > 1:
-        halves = [half for block in blocks for half in np.array_split(block, 2) if len(half)]
-        blocks = sorted(halves, key=effect, reverse=True)[:count]
-    return sorted(int(block[0]) for block in blocks)

@@ -13,6 +13,8 @@ from explain.methods.shap.gap_rows import Output, output_model
 COST_PER_GAP = 0.1e9
 MIN_COST = 0.3e9
 MAX_COST = 2e9
+# Exact values are worth more time than a sample, which gets only this share of it.
+SAMPLING_SHARE = 0.4
 MIN_PAIRS = 128
 MAX_AUTO_PAIRS = 20_000
 # Pairs tell at most so many features apart.
@@ -60,7 +62,7 @@ def _usual_cost(n_gaps: int) -> float:
 
 
 def _usual_n_pairs(pair_cost: float, n_gaps: int) -> int:
-    affordable = int(_usual_cost(n_gaps) / (pair_cost * max(n_gaps, 1)))
+    affordable = int(SAMPLING_SHARE * _usual_cost(n_gaps) / (pair_cost * max(n_gaps, 1)))
     return min(max(affordable, MIN_PAIRS), MAX_AUTO_PAIRS)
 
 

@@ -89,6 +89,18 @@ def test_a_sample_adds_up_to_the_gap_of_all_rows_and_gives_an_ignored_feature_no
     assert abs(group.contributions["x2"] - expected) < 4 * group.standard_errors["x2"]
 
 
+def test_the_features_own_values_take_most_of_the_error_out_of_a_sample():
+    table = shifted(5000)
+    group = smaller_group(lambda rows: np.tanh(rows["x0"]) + rows["x1"], table, {"n_pairs": 1000})
+    [expected] = difference_in_means(table["x1"], table)
+    plain_error = np.sqrt(2 / 1000)
+    assert abs(group.contributions["x1"] - expected) < 4 * group.standard_errors["x1"] < plain_error
+
+
+def test_constant_predictions_have_no_gap():
+    assert smaller_group(lambda rows: 0.1 + 0 * rows["x0"], shifted(300)).gap == 0
+
+
 def test_a_few_huge_predictions_are_put_down_to_their_feature():
     table = shifted(20_000).assign(x0=0.0)
     table.loc[table.index[table["group"] == "few"][:2], "x0"] = 1e6
@@ -107,21 +119,21 @@ def test_the_offset_has_a_term_of_its_own(name):
 
 
 def test_of_many_features_those_that_matter_are_told_apart():
-    table = shifted(100, n_columns=120)
-    coefficients = np.full(120, 0.01)
-    coefficients[[7, 93]] = 3, -2
+    table = shifted(40, n_columns=70)
+    coefficients = np.full(70, 0.01)
+    coefficients[[7, 63]] = 3, -2
     X = table.drop(columns="group")
-    group = smaller_group(lambda rows: rows[X.columns] @ coefficients, table, {"n_pairs": 600})
+    group = smaller_group(lambda rows: rows[X.columns] @ coefficients, table, {"n_pairs": 240})
     expected = coefficients * difference_in_means(X, table)
     assert len(group.contributions) == 51
-    assert [group.contributions["x7"], group.contributions["x93"]] == pytest.approx(expected[[7, 93]])
+    assert [group.contributions["x7"], group.contributions["x63"]] == pytest.approx(expected[[7, 63]])
 
 
 @pytest.mark.parametrize("is_function", [False, True])
 def test_the_base_may_be_in_the_reference_table(is_function):
     forest = fitted(RandomForestRegressor(3, max_depth=4, random_state=0), "amount")
     few, most = (TABLE[TABLE["group"] == label] for label in ("few", "most"))
-    model = (lambda rows: forest.predict(rows)) if is_function else forest  # noqa: PLW0108
+    model = (lambda rows: forest.predict(rows)) if is_function else forest
     setup = Explainer(model, few[FEATURES], reference=most[FEATURES])._setup
     dataset, reference = (Sample(np.arange(len(rows)), rows["weight"].to_numpy(float)) for rows in (few, most))
     stages = share_out_gaps(0, 0, [Contrast(reference, [dataset], is_base_in_reference=True)], seed=0, n_pairs=3000)

@@ -61,7 +61,7 @@ def test_ratios_and_differences_cover(name, is_weighted):
 @pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "n_pairs"), [(3000, 128), (3000, 1000), (60, 400)])
 def test_standard_errors_of_contributions_cover(n_rows, n_pairs):
-    """For a product of two features, the Shapley value of one is its change times the mean of the other's two values."""
+    """In a product of two features, one's Shapley value is its change times the mean of the other's two values."""
     random = np.random.default_rng(0)
     is_few = np.arange(n_rows) < n_rows // 3
     table = pd.DataFrame(random.normal(size=(n_rows, 4)) + 0.5 * is_few[:, None], columns=list("abcd"))

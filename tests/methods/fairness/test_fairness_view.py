@@ -16,7 +16,7 @@ FEATURES = ["income", "postcode", "height"]
 
 
 def applicants(n_rows, shift):
-    """`postcode` and `height` differ by sex, but only `postcode` matters. `income` matters most, and does not differ."""
+    """`postcode` and `height` differ by sex, but `height` has no effect. `income` has most, and does not differ."""
     random = np.random.default_rng(0)
     is_female = random.random(n_rows) < 0.4
     table = pd.DataFrame(random.normal(size=(n_rows, 3)) + np.outer(is_female, [0, -shift, -2]), columns=FEATURES)
