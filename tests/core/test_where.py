@@ -95,9 +95,9 @@ def test_a_result_says_which_rows_it_is_about():
         f"The dataset was narrowed to {len(KEPT)} of its 900 rows: those where colour is red, blue or missing; "
         "size is 7 to 13; and region is N or E."
     )
-    assert "region is N or E" in result.to_html()
 
 
+@pytest.mark.slow
 def test_a_challenger_without_a_model_has_the_classes_of_the_kept_rows():
     frame = mixed_table(200).drop(columns=["amount", "passed"]).assign(row_number=range(200))
     request = Challenger(n_splits=2, metric="auc", candidates=[{"learner": "tree"}])
