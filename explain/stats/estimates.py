@@ -57,10 +57,17 @@ class MeanEstimate(Estimate):
         return self.by_row * slope
 
     def interval(self) -> Interval | None:
-        ends = mean_intervals(self.by_row, self.weights).interval()
+        means = mean_intervals(self.by_row, self.weights)
+        ends = means.interval()
         if ends is None:
             return None
-        lower, upper = np.clip(ends, *self.limits) ** self.power
+        least, greatest = self.limits
+        mean = float(means.values[0])
+        if least == 0 and mean > 0:
+            # One huge row can take the lower end below 0, though the mean is surely above it. This floor acts only
+            # where that end is under a fifth of the mean.
+            least = mean * np.exp(2 * (ends[0] / mean - 1))
+        lower, upper = np.clip(ends, least, greatest) ** self.power
         return holding(self.value, lower, upper)
 
 
@@ -129,18 +136,22 @@ class RankEstimate(Estimate):
     def interval(self) -> Interval | None:
         """It is found on the logit scale, with fewer degrees of freedom where a few rows carry the variance."""
         sizes = effective_sizes(self.weights, self.classes, int(self.classes.max()) + 1)
+        sizes = sizes[sizes > 0]
         shares = self.weights / self.weights.sum()
         squares = np.square(shares * (self.by_row - shares @ self.by_row) / np.maximum(1 - shares, 1e-12))
         variance = float(squares.sum())
         centre = self.value - self.bias
         if not 1e-12 < centre < 1 - 1e-12:
             # Rows that are all in order show no variance. Yet the rarest class's next row might be out of order.
-            ends = wilson_intervals(np.clip([centre], 0, 1), sizes[sizes > 0].min(keepdims=True))
+            ends = wilson_intervals(np.clip([centre], 0, 1), sizes.min(keepdims=True))
             return holding(self.value, ends.lower[0], ends.upper[0])
         if variance < 1e-30:  # A constant prediction.
             return (self.value, self.value)
         degrees = 2 / np.square(squares / variance).sum(keepdims=True)
         quantile = float(t_quantiles(degrees)[0])
+        # A class of n rows shows all but 1/n of its variance, so a lone row shows none. A usual variance stands in.
+        usual_variance = centre * (1 - centre) / 3
+        variance += usual_variance * float(np.square(2 / len(sizes) / sizes).sum())
         half_width = quantile * variance**0.5 / (centre * (1 - centre))
         logits = np.log(centre / (1 - centre)) + np.array([-half_width, half_width])
         lower, upper = (1 + np.tanh(logits / 2)) / 2

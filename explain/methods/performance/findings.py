@@ -41,8 +41,7 @@ def findings(result: PerformanceResult) -> list[str]:
     sentences += _nearly_perfect(result)
     for model in models:
         sentences += _decisions(model, result)
-    for model in models:
-        sentences += segment_findings(model, result)
+    sentences += segment_findings(result)
     return list(dict.fromkeys(sentences))
 
 

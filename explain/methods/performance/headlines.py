@@ -1,6 +1,7 @@
 """How good each model is, and the worst that is wrong with it, for a reader who knows no statistics."""
 
 from explain.methods.performance.judging import (
+    MIN_ROWS_TO_SUSPECT,
     actual_text,
     beats_constant,
     common_metrics,
@@ -78,7 +79,7 @@ def _problems(model: ModelPerformance, result: PerformanceResult) -> list[Headli
     if _is_useless(model):
         serious.append(f"{name} predicts {target} no better than {_guess(model, result)}.")
     mean = mean_to_report(model)
-    if mean is not None and mean.is_far_off:
+    if mean is not None and mean.is_far_off and result.n_rows >= MIN_ROWS_TO_SUSPECT:
         predicted = mean_text(model, mean.prediction)
         serious.append(
             f"{name} is far off on average: it predicts {predicted}, but {actual_text(model, mean, target)}."
@@ -95,10 +96,10 @@ def _problems(model: ModelPerformance, result: PerformanceResult) -> list[Headli
             detail = (
                 f"it ranks {percent(own)} of pairs of cases in the right order, against {percent(others)} elsewhere"
             )
-        elif metric == "rmse":
-            detail = f"its typical error is {number(own)}, against {number(others)} elsewhere"
+        elif metric == "rmse" and others > 0:
+            detail = f"its errors are {number(own / others, 2)} times as large as elsewhere"
         else:
-            detail = f"its errors are larger than elsewhere, for the size of {target}"
+            detail = "its errors are larger than elsewhere"
         notable.append(f"{name} does clearly worse {where(segment, result)}: {detail}.")
     for segment in far_off_segments(model)[:1]:
         notable.append(f"{name} is far off on average {where(segment, result)}: {means_text(model, segment)}.")

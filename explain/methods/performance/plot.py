@@ -49,7 +49,7 @@ class PerformanceView(View[PerformanceResult]):
         return [
             *comparison,
             _residuals_figure(models, target),
-            _confusion_figure(models, target),
+            _confusion_figure(models, target, self.result.threshold),
             *curve_figures(models, selection.output, target),
             segments_figure(models, self.result.by, target),
         ]
@@ -122,11 +122,13 @@ def _box_plot(series: Series, quantiles: list[float], values: list[float]) -> Ro
     return Row(series.label, [Mark(value_at[0.5], series, whiskers, box)])
 
 
-def _confusion_figure(models: SelectedModels, target: str | None) -> Figure:
+def _confusion_figure(models: SelectedModels, target: str | None, threshold: float | None) -> Figure:
     """A heat map for each model that has a confusion matrix."""
     matrices = {model.name: model.confusion_matrix for _, model in models if model.confusion_matrix}
     panels = [_confusion_panel(name, matrix, target) for name, matrix in matrices.items()]
     caption = "Counts of rows. Those on the diagonal are predicted correctly."
+    if threshold is not None:
+        caption += f" The threshold is {threshold:g}."
     for matrix in matrices.values():
         if len(matrix.labels) > MAX_CLASSES:
             caption += of_many(MAX_CLASSES, len(matrix.labels), "classes, the commonest")

@@ -95,7 +95,7 @@ def _regressors_figure(drawn: Sequence[_Drawn], target: str | None) -> Figure:
     lines = [Line(_percent(curve.share), curve.mean_target, series) for curve, series in lifts]
     lines.append(Line(PERCENT, [first.mean_target[-1]] * 2, RANDOM))
     per_exposure = " per unit of exposure" if first.is_per_exposure else ""
-    mean = f"{target} per exposure" if first.is_per_exposure else f"Mean {target}"
+    mean = f"Mean {target} per exposure" if first.is_per_exposure else f"Mean {target}"
     domain = span([value for line in lines for value in line.values])
     panels = [curves("Lift", lines, (_picked(first), mean), domain)]
     if all(curve.gain is not None for curve, _ in lifts):
@@ -104,7 +104,7 @@ def _regressors_figure(drawn: Sequence[_Drawn], target: str | None) -> Figure:
         f"Rows are picked in order of the prediction{per_exposure}, highest first. The curves show the actual {target} "
         "of all rows picked so far. The further above a random order, the better."
     )
-    return Figure(f"How well high {target} is found", caption, panels, [*(one.series for one in drawn), RANDOM])
+    return Figure(f"How well rows are ranked by {target}", caption, panels, [*(one.series for one in drawn), RANDOM])
 
 
 def _gains_panel(lifts: Sequence[tuple[LiftCurve, Series]], y_title: str) -> Spec:

@@ -7,7 +7,7 @@ from explain.methods.performance.tables import segment_label, segment_metrics
 from explain.plotting.chart import Figure
 from explain.plotting.panels.rows import Mark, Row, dots, extent
 from explain.plotting.panels.vega import Series, Spec
-from explain.plotting.scores import GREY, PERCENTAGES, format_metric, metric_name, which_is_better
+from explain.plotting.scores import GREY, PERCENTAGES, metric_name, which_is_better
 from explain.wording import capitalized
 
 ACTUAL = Series("Actual", GREY)
@@ -36,14 +36,15 @@ def _metric_panels(models: Sequence[tuple[int, ModelPerformance]], metric: str) 
     first = models[0][1]
     rows = []
     for index, segment in enumerate(first.segments):
-        note = format_metric(metric, segment.metrics[metric]) if len(models) == 1 else ""
-        rows.append(Row(segment_label(segment), _marks(models, index, metric), note, segment.weight))
+        rows.append(Row(segment_label(segment), _marks(models, index, metric), weight=segment.weight))
     if not any(row.marks for row in rows):
         return []
     overall = first.metrics[metric]
     guides = [overall] if len(models) == 1 and overall is not None else []
     title = capitalized(metric_name(metric, first.deviance_power))
-    return dots(title, rows, "", extent(rows, *guides), guides, which_is_better(metric), metric in PERCENTAGES)
+    grows_with_mean = metric in ("poisson_deviance", "tweedie_deviance")
+    subtitle = "Tends to grow with a segment's mean" if grows_with_mean else which_is_better(metric)
+    return dots(title, rows, "", extent(rows, *guides), guides, subtitle, metric in PERCENTAGES)
 
 
 def _mean_panels(models: Sequence[tuple[int, ModelPerformance]], target: str | None) -> list[Spec]:

@@ -3,24 +3,20 @@
 from explain.methods.performance.judging import gains, mean_text, merit
 from explain.methods.performance.result import ModelPerformance, PerformanceResult, Segment
 from explain.plotting.scores import format_interval, format_metric, metric_name
-from explain.wording import MISSING, counted, joined
-
-MAX_NAMED = 3
+from explain.wording import MISSING, joined
 
 
-def segment_findings(model: ModelPerformance, result: PerformanceResult) -> list[str]:
-    if len(model.segments) < 2:
+def segment_findings(result: PerformanceResult) -> list[str]:
+    segments = result.models[0].segments
+    if len(segments) < 2:
         return []
-    sentences = [_worse(model, segment, result) for segment in worse_segments(model)[:MAX_NAMED]]
-    sentences = sentences or _none_worse(model, result)
-    far_off = far_off_segments(model)
-    for segment in far_off[:MAX_NAMED]:
-        sentences.append(f"{model.name} is far off on average {where(segment, result)}: {means_text(model, segment)}.")
-    if not far_off and compared_metric(model) is None and model.mean_output is not None:
-        sentences.append(f"In no segment by {result.by} is {model.name} shown to be far off on average.")
-    small = [segment.label for segment in model.segments if segment.is_small]
+    sentences = []
+    for model in result.models:
+        sentences += _worse(model, result) or _none_worse(model, result)
+        sentences += _far_off(model, result)
+    small = [segment.label for segment in segments if segment.is_small]
     if small:
-        sentences.append(f"Too few rows to rely on in {counted(len(small), 'segment')}: {joined(small)}.")
+        sentences.append(f"There are too few rows to rely on where {result.by} is {joined(small, conjunction='or')}.")
     return sentences
 
 
@@ -83,8 +79,28 @@ def _scores_text(segment: Segment) -> str:
     )
 
 
-def _worse(model: ModelPerformance, segment: Segment, result: PerformanceResult) -> str:
-    return f"{model.name} does worse {where(segment, result)}, beyond sampling noise: {_scores_text(segment)}."
+def _likewise(segments: list[Segment], verdict: str) -> str:
+    """A sentence to follow that on the first of these segments."""
+    labels = [segment.label for segment in segments[1:]]
+    return f" It {verdict} for {joined(labels)} too." if labels else ""
+
+
+def _worse(model: ModelPerformance, result: PerformanceResult) -> list[str]:
+    worse = worse_segments(model)
+    if not worse:
+        return []
+    verdict = f"{model.name} does worse {where(worse[0], result)}, beyond sampling noise"
+    return [f"{verdict}: {_scores_text(worse[0])}.{_likewise(worse, 'does worse')}"]
+
+
+def _far_off(model: ModelPerformance, result: PerformanceResult) -> list[str]:
+    far_off = far_off_segments(model)
+    if far_off:
+        verdict = f"{model.name} is far off on average {where(far_off[0], result)}"
+        return [f"{verdict}: {means_text(model, far_off[0])}.{_likewise(far_off, 'is far off')}"]
+    if compared_metric(model) is None and model.means and not any(segment.is_far_off for segment in model.segments):
+        return [f"In no segment by {result.by} do these rows show {model.name} to be far off on average."]
+    return []
 
 
 def _none_worse(model: ModelPerformance, result: PerformanceResult) -> list[str]:

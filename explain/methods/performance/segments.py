@@ -45,7 +45,7 @@ def score_segments(rows: ScoredRows, groups: Subgroups) -> list[Segment]:
 def _segment(label: str, value: Cell, rows: ScoredRows) -> Segment:
     estimates = rows.estimates()
     is_far_off = False
-    if rows.mean_output is not None:
+    if rows.mean_output is not None and len(rows.weights) >= MIN_ROWS:
         is_far_off = compare_means(rows.predictions, rows.truth, rows.weights)[rows.mean_output].is_far_off
     return Segment(
         label=label,

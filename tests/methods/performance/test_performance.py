@@ -25,6 +25,11 @@ def score(model, table=TABLE, **roles):
     return Explainer(model, table, **roles).run(Performance())
 
 
+def without_class_metrics(model):
+    of_one_class = ("average_precision", "ks", "precision", "recall")
+    return {name: value for name, value in model.metrics.items() if name not in of_one_class}
+
+
 def pairwise_auc(ranks, scores):
     pairs = [np.isin(ranks, pair) for pair in combinations(np.unique(ranks), 2)]
     return np.mean([metrics.roc_auc_score(ranks[both], scores[both]) for both in pairs])
@@ -60,7 +65,7 @@ def test_a_classifier_gets_scikit_learns_metrics(target, estimator):
     shares = TABLE.groupby(target)["weight"].sum() / TABLE["weight"].sum()
     rarest = shares.argmin()
     found = score(model, target=target, weights="weight").models[0]
-    assert found.metrics == pytest.approx(
+    assert without_class_metrics(found) == pytest.approx(
         {
             "log_loss": metrics.log_loss(truth, probabilities, **weighted),
             "brier": np.average(squares, weights=TABLE["weight"]),
@@ -84,7 +89,7 @@ def test_a_classifier_without_probabilities_is_scored_on_its_decisions():
     model = fitted(LinearSVC(), "passed")
     found = score(model, target="passed").models[0]
     assert found.scale == "score"
-    assert found.metrics == pytest.approx(
+    assert without_class_metrics(found) == pytest.approx(
         {
             "accuracy": model.score(X, TABLE["passed"]),
             "auc": metrics.roc_auc_score(TABLE["passed"], model.decision_function(X)),
@@ -131,8 +136,9 @@ def test_ordinal_metrics_use_ranks_in_the_order_given(kind):
 def test_perfectly_predicted_text_classes_have_no_log_loss():
     frame = pd.DataFrame({"x": [0, 1, 2, 3], "y": ["low", "low", "high", "high"]})
     model = DecisionTreeClassifier().fit(frame[["x"]], frame["y"])
+    of_one_class = {"average_precision": 1, "ks": 1, "precision": 1, "recall": 1}
     perfect = {"log_loss": 0, "brier": 0, "accuracy": 1, "auc": 1, "mean_prediction": 0.5, "mean_target": 0.5}
-    assert score(model, frame, target="y").models[0].metrics == perfect
+    assert score(model, frame, target="y").models[0].metrics == perfect | of_one_class
 
 
 def test_rows_that_lack_a_class_are_scored_against_all_of_the_models_classes():
