@@ -141,7 +141,7 @@ def make_bins(name: str, series: pd.Series, type: FeatureType, rows: np.ndarray,
         # "At least 1" is a poor way to speak of a column of zeros and ones.
         is_flag = len(edges) == 2 and np.isin(edges, (0, 1)).all() and not encoding.is_time
         if not is_flag:
-            if len(edges) < 2 and not np.isnan(values).any():
+            if len(edges) + np.isnan(values).any() < 2:
                 return []
             return [Bins(column, bin_numbers(values, edges[:-1].copy()), np.append(edges[:-1], np.inf))]
 

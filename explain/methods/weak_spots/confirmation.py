@@ -69,7 +69,8 @@ def confirm(
         if tested(candidate.rules, candidate.score) is None:
             continue
         scored = ScoredRows.of(split.confirming, candidate.score.values, split.weights)
-        simpler = tested(scored.simplified(candidate.rules, MIN_CONDITION_Z), candidate.score)
+        rules = scored.without_stray_levels(candidate.rules, MIN_CONDITION_Z)
+        simpler = tested(scored.simplified(rules, MIN_CONDITION_Z), candidate.score)
         if simpler is not None:
             passed.append(simpler)
     return _without_repeats(passed, plain_loss, split)

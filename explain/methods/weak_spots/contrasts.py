@@ -1,7 +1,7 @@
 """Testing whether some rows score higher than others, and dropping the conditions that make no such difference."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from explain.values import Bools, Floats
 
 # With fewer rows on either side, a z-score is far from normal.
 MIN_ROWS = 5
+# A condition must account for this share of a slice's lead over the other rows.
+MIN_GAIN = 0.05
 # Scores that differ by less than this share of their size differ only by rounding.
 ROUNDING = 1e-9
 
@@ -51,14 +53,36 @@ class ScoredRows:
         return (first.mean - second.mean) / error if error else 0.0
 
     def simplified(self, rules: Slice, min_z: float) -> Slice:
-        """Without each condition or bound that keeps out rows whose scores are not clearly lower."""
+        """Without each condition or bound that does not clearly raise the slice's mean score."""
         while True:
             inside = self.members(rules)
-            options = [(self.z_score(inside, self.members(wider) & ~inside), wider) for wider in _wider_slices(rules)]
+            options = [(self._gain(inside, self.members(wider)), wider) for wider in _wider_slices(rules)]
             z_score, wider = min(options, key=lambda option: option[0], default=(np.inf, rules))
             if z_score >= min_z:
                 return rules
             rules = wider
+
+    def without_stray_levels(self, rules: Slice, min_z: float) -> Slice:
+        """Without each level whose rows score clearly below the slice's others, and nearer to the rows outside it."""
+        for index, rule in enumerate(rules):
+            if len(rule.codes) < 2:
+                continue
+            inside = self.members(rules)
+            midpoint = (self.mean(inside) + self.mean(~inside)) / 2
+            kept = []
+            for code in rule.codes:
+                has_level = inside & (rule.column.values[self.rows] == code)
+                if self.mean(has_level) >= midpoint or self.z_score(inside & ~has_level, has_level) < min_z:
+                    kept.append(code)
+            rules = (*rules[:index], replace(rule, codes=tuple(kept) or rule.codes), *rules[index + 1 :])
+        return rules
+
+    def _gain(self, inside: Bools, wider: Bools) -> float:
+        """The z-score of a slice against the further rows of a wider one, or 0 if those hardly lower its mean."""
+        mean = self.mean(inside)
+        if mean - self.mean(wider) < MIN_GAIN * (mean - self.mean(~inside)):
+            return 0.0
+        return self.z_score(inside, wider & ~inside)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,10 @@ SERIOUS_RATIO = 2
 SERIOUS_SHARE = 0.01
 # A model that is merely less precise raises a concern from this ratio.
 NOTABLE_RATIO = 2
+# So does a bias of this share of the mean target, even without a high loss.
+NOTABLE_BIAS = 0.1
+# The size of the values is mentioned if it alone would make the loss this many times the rest's.
+SIZE_MATTERS = 1.3
 
 
 def findings(result: WeakSpotsResult) -> list[str]:
@@ -27,7 +31,7 @@ def findings(result: WeakSpotsResult) -> list[str]:
         if not model.spots:
             own.append(_nothing_found(model, result))
         for spot in model.biased_slices[:1]:
-            own.append(f"{_where(spot)}, the loss does not stand out, but {_cause(spot, result)}.")
+            own.append(f"{_where(spot)}, {_cause(spot, result)}.")
         sentences += [prefix + sentence for sentence in own]
     return sentences
 
@@ -58,12 +62,22 @@ def _concern(spot: WeakSpot, model: ModelWeakSpots) -> Concern:
     exponent = 1 / LOSSES[model.loss].power
     least_loss = spot.interval[0] ** exponent
     rest_loss = spot.rest_loss**exponent
+    if spot not in model.spots:
+        return Concern.NOTABLE if _has_large_bias(spot) else Concern.NEUTRAL
     if spot.is_model_wrong:
         is_serious = least_loss >= SERIOUS_RATIO * rest_loss and spot.share >= SERIOUS_SHARE
         return Concern.SERIOUS if is_serious else Concern.NOTABLE
     is_excused = spot.diagnosis in ("hard", "large_values")
-    is_notable = spot.loss**exponent >= NOTABLE_RATIO * rest_loss and least_loss > rest_loss
+    usual_loss = max(rest_loss, (spot.expected_loss or 0) ** exponent)
+    is_notable = spot.loss**exponent >= NOTABLE_RATIO * usual_loss and least_loss > usual_loss
     return Concern.NOTABLE if is_notable and not is_excused else Concern.NEUTRAL
+
+
+def _has_large_bias(spot: WeakSpot) -> bool:
+    target = spot.mean_target or 0
+    # A class's share is as far off as that of the other classes, which may be the rarer.
+    size = abs(target) if spot.output == "prediction" else min(target, 1 - target)
+    return abs((spot.mean_prediction or 0) - target) >= NOTABLE_BIAS * size
 
 
 def _headline(spot: WeakSpot, model: ModelWeakSpots, result: WeakSpotsResult) -> Headline:
@@ -92,8 +106,8 @@ def _comparison(spot: WeakSpot, model: ModelWeakSpots) -> str:
     if model.loss == "error_rate":
         return f"{chance(spot.loss)} of the model's answers are wrong, against {chance(spot.rest_loss)} elsewhere"
     if model.loss in ("rmse", "mae") and spot.loss < 1000 * spot.rest_loss:
-        return f"the model's errors are {number(spot.loss / spot.rest_loss, 2)} times as large as elsewhere"
-    return "the model's errors are larger than elsewhere"
+        return f"errors are {number(spot.loss / spot.rest_loss, 2)} times as large as elsewhere"
+    return "errors are larger than elsewhere"
 
 
 def _cause(spot: WeakSpot, result: WeakSpotsResult) -> str:
@@ -107,8 +121,10 @@ def _cause(spot: WeakSpot, result: WeakSpotsResult) -> str:
             return "these cases are hard to predict, and the model's probabilities rightly show that doubt"
         case "large_values":
             return "that is to be expected, since the predicted values are larger there"
+        case "imprecise" if (spot.expected_loss or 0) > SIZE_MATTERS * spot.rest_loss:
+            return "larger values explain only part of that, and the model is not clearly too high or too low"
         case "imprecise":
-            return "it is less precise there, but not clearly too high or too low"
+            return "the model is less precise there, but not clearly too high or too low"
     if spot.output is None:
         return "without probabilities, one cannot tell whether the model is at fault or the cases are hard"
     return "the rows do not show whether the model is at fault or the cases are hard"

@@ -4,13 +4,14 @@ import numpy as np
 
 from explain.methods.weak_spots.columns import Slice, members
 from explain.methods.weak_spots.diagnosis import FAULTS, diagnose, output_of_interest
+from explain.methods.weak_spots.interval import loss_interval
 from explain.methods.weak_spots.result import WeakSpot
 from explain.methods.weak_spots.row_errors import RowErrors
 from explain.methods.weak_spots.split import Split
 from explain.methods.weak_spots.texts import slice_text, where_filter
-from explain.stats.intervals import mean_intervals, proportion_intervals
+from explain.stats.intervals import Interval, proportion_intervals
 from explain.stats.losses import LOSSES
-from explain.values import Floats, Ints
+from explain.values import Bools, Floats, Ints
 
 MIN_MEASURING_ROWS = 8
 
@@ -37,7 +38,7 @@ def measure(rules: Slice, errors: RowErrors, split: Split) -> WeakSpot | None:
         diagnosis = "unclear"
 
     conditions = [rule.condition() for rule in rules]
-    lower, upper = _interval(errors, rows, split.weights[rows])
+    lower, upper = _interval(errors, rows, inside, split)
     return WeakSpot(
         text=slice_text(conditions),
         features=[condition.feature for condition in conditions],
@@ -59,10 +60,14 @@ def measure(rules: Slice, errors: RowErrors, split: Split) -> WeakSpot | None:
     )
 
 
-def _interval(errors: RowErrors, rows: Ints, weights: Floats) -> tuple[float, float]:
+def _interval(errors: RowErrors, rows: Ints, inside: Bools, split: Split) -> Interval:
+    """For the mean loss of `rows`, which are the slice's measuring rows."""
     losses = errors.losses[rows]
+    weights = split.weights[rows]
     # Besides the error rate, this is the Brier score of a model that gives only labels.
-    is_proportion = bool(((errors.losses == 0) | (errors.losses == 1)).all())
-    estimates = proportion_intervals(losses > 0, weights) if is_proportion else mean_intervals(losses, weights)
+    if ((errors.losses == 0) | (errors.losses == 1)).all():
+        estimates = proportion_intervals(losses > 0, weights)
+        return float(estimates.lower[0]), float(estimates.upper[0])
     mean = float(np.average(losses, weights=weights))
-    return float(np.clip(estimates.lower[0], 0, mean)), max(float(estimates.upper[0]), mean)
+    lower, upper = loss_interval(mean, weights, errors.losses[inside], split.weights[inside])
+    return lower, max(min(upper, errors.largest_possible_loss), mean)

@@ -16,8 +16,8 @@ from explain.plotting.view import View, view_of
 from explain.wording import capitalized, counted, number
 
 DIAGNOSES: dict[Diagnosis, str] = {
-    "too_high": "too high",
-    "too_low": "too low",
+    "too_high": "predicts high",
+    "too_low": "predicts low",
     "overconfident": "too sure",
     "imprecise": "less precise",
     "hard": "hard cases",
@@ -104,7 +104,7 @@ class WeakSpotsView(View[WeakSpotsResult]):
                 axis = f"Mean {self.result.provenance.target}" if model.scale == "response" else "Share of the class"
                 panels += dots(model.name, rows, axis, extent(rows))
         caption = "The mean prediction beside what happened, in the slices where the two clearly differ."
-        return Figure("Where predictions are too high or too low", caption, panels, [PREDICTED, ACTUAL], "point")
+        return Figure("Where predictions are biased", caption, panels, [PREDICTED, ACTUAL], "point")
 
 
 def _loss_panels(model: ModelWeakSpots, spots: list[WeakSpot]) -> list[Spec]:

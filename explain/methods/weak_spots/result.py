@@ -71,7 +71,7 @@ class ModelWeakSpots(ModelResult):
     spots: list[WeakSpot]
     """The confirmed slices whose loss is above the rest's, worst first."""
     biased_slices: list[WeakSpot] = Field(default_factory=list)
-    """Confirmed slices where predictions are too high or too low, although the loss does not stand out."""
+    """Confirmed slices where predictions are too high or too low, but which add no high loss to that of `spots`."""
     n_tried: int
     """How many slices the search put forward for confirmation."""
     has_enough_rows: bool

@@ -53,6 +53,12 @@ class RowErrors:
     def is_regression(self) -> bool:
         return self.truth.outputs.classes is None
 
+    @property
+    def largest_possible_loss(self) -> float:
+        if self.loss == "brier":
+            return 1 if self.predictions.shape[1] == 2 else 2
+        return 1 if self.loss in ("error_rate", "rps") else np.inf
+
     def targets(self, output: int) -> Floats:
         """What one output predicts. For a class, that is 1 in its rows and 0 in the others."""
         return self.truth.observed if self.is_regression else (self.truth.observed == output).astype(np.float64)

@@ -7,6 +7,7 @@ something else, which may be a worse slice within it.
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from explain.methods.weak_spots.thresholds import refined
 MIN_SEARCH_ROWS = 20
 # A condition must keep out rows that score lower by this many standard errors. It was the best of many.
 MIN_CONDITION_Z = 2.5
+# Where the excess loss has its own search, that of the plain loss adds only slices that are hard. A few will do.
+MAX_HARD_SLICES = 3
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,11 @@ class Candidate:
 def propose(
     bins: Sequence[Bins], scores: Sequence[Score], split: Split, max_conditions: int, most: int
 ) -> list[Candidate]:
-    """At most `most` slices. The scores take turns, until none has a slice that is better than chance would give."""
+    """At most `most` slices. The scores, of which the first is the loss, take turns until none beats chance."""
     beam = Beam(bins, split.weights[split.search], MIN_SEARCH_ROWS)
     searches = deque(_rounds(beam, score, split, max_conditions) for score in scores)
+    if any(score.is_of_fault and not score.is_of_bias for score in scores):
+        searches[0] = islice(searches[0], MAX_HARD_SLICES)
     candidates: list[Candidate] = []
     while searches and len(candidates) < most:
         search = searches.popleft()
