@@ -70,7 +70,8 @@ def _dispersions(outcomes: Outcomes, bins: BinSums) -> Floats:
     trust = n_events / (n_events + N_EVENTS_FOR_CLASSES)
     # Even where every prediction was certain and right, the next row's might not be.
     least = of_equal_rows * np.minimum(4 / bins.n_rows, 1)
-    return np.maximum(trust * own + (1 - trust) * implied, least)
+    dispersions: Floats = np.maximum(trust * own + (1 - trust) * implied, least)
+    return dispersions
 
 
 def event_sizes(outcomes: Outcomes) -> Floats:

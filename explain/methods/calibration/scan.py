@@ -128,7 +128,7 @@ def _variance_slopes(outcomes: Outcomes, differences: Floats) -> Floats:
     squares = np.square(differences)
     slopes = scales * _ratio(np.array([squares @ differences]), np.array([squares @ scales]))
     if outcomes.least_observed == 0 and outcomes.shows_noise:
-        return np.maximum(slopes, event_sizes(outcomes) * (outcomes.observed == 0))
+        slopes = np.maximum(slopes, event_sizes(outcomes) * (outcomes.observed == 0))
     return slopes
 
 
