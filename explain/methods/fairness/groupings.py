@@ -58,7 +58,7 @@ def make_groupings(by: list[str], sample: Sample, workspace: Workspace) -> list[
     by_column = {column: make_subgroups(workspace.dataset, column, sample) for column in by}
     groupings = []
     for column, groups in by_column.items():
-        levels = [(label,) for label in groups.labels]
+        levels: list[tuple[str, ...]] = [(label,) for label in groups.labels]
         groupings.append(_grouping([column], levels, groups.group_of_row, sample, _merging_notes(column, groups)))
     if len(by) > 1:
         groupings.append(_intersections(by_column, sample))
