@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "Ale",
+    "Calibration",
     "Challenger",
     "Client",
+    "Compare",
     "Counterfactual",
     "ExplainError",
     "Explainer",
+    "Fairness",
     "Interactions",
     "PartialDependence",
     "PartialDependence2D",
@@ -25,6 +28,7 @@ __all__ = [
     "Shap",
     "SurrogateLinear",
     "SurrogateTree",
+    "WeakSpots",
     "adapt",
     "dump_model",
     "read_table",
@@ -48,8 +52,11 @@ if TYPE_CHECKING:
     from explain.explainer import Explainer
     from explain.methods import (
         Ale,
+        Calibration,
         Challenger,
+        Compare,
         Counterfactual,
+        Fairness,
         Interactions,
         PartialDependence,
         PartialDependence2D,
@@ -60,6 +67,7 @@ if TYPE_CHECKING:
         Shap,
         SurrogateLinear,
         SurrogateTree,
+        WeakSpots,
     )
     from explain.models.adapters.remote.description import RemoteModel
     from explain.models.files.save import dump_model

@@ -54,12 +54,12 @@ def _demo_file(folder: Path, id: str) -> ReceivedFile:
 
 def example_requests() -> dict[str, dict[str, Any]]:
     """By each method's name, the JSON of a job that runs the method's first example on the demo."""
-    inputs = {"model_ids": MODEL_IDS[:1], "dataset_id": DATASET_ID, "target": TARGET}
     requests = {}
     for method in METHODS:
         schema_extra: Any = method.model_config.get("json_schema_extra") or {}
         if schema_extra.get("examples"):
             analysis = schema_extra["examples"][0]
+            inputs = {"model_ids": MODEL_IDS[: method.n_models_in_example], "dataset_id": DATASET_ID, "target": TARGET}
             requests[analysis["method"]] = {**inputs, "analysis": analysis}
     return requests
 

@@ -56,6 +56,18 @@ def no_details(workspace: Workspace, sample: Sample) -> None:
     """What a method with nothing of its own to prepare gives `plan_models`."""
 
 
+def check_scored_target(study: Study) -> None:
+    """Refuse a target against which the models' errors cannot be measured."""
+    target = study.roles.target
+    assert target is not None
+    for model in study.models:
+        check_codes(study.tables[DATASET].column(target), model, is_scored=True)
+    study.check_target_is_no_feature()
+    for model in study.models:
+        outputs = Outputs(model.scale, model.classes, study.roles.class_order)
+        check_target(study.dataset.column(target), outputs, with_labels=not study.awaits_subset)
+
+
 class Method(Value, Generic[Result_co]):
     """The options of one analysis, and how to compute it. Its type argument is the class of its result."""
 
@@ -77,6 +89,8 @@ class Method(Value, Generic[Result_co]):
     """Whether the time that one stage takes says little of the whole."""
     uses_reference: ClassVar[bool] = False
     """Whether it reads the reference table, if there is one."""
+    n_models_in_example: ClassVar[int] = 1
+    """On how many models the example in its schema runs."""
     prepared_from: ClassVar[tuple[str, ...] | None] = None
     """If it can answer for `records` at once, without a job: the options on which all that it keeps depends."""
 
@@ -131,17 +145,13 @@ class Method(Value, Generic[Result_co]):
             check_reference(study)
         study.check_class_order()
         self.check_positive_class(study)
-        if study.roles.target is not None:
+        if self.needs_target:
+            if study.roles.target is None:
+                raise InvalidRequest(f"{self.method} measures error, so it needs a target column.", "target")
+            check_scored_target(study)
+        elif study.roles.target is not None:
             for model in study.models:
-                check_codes(study.tables[DATASET].column(study.roles.target), model, is_scored=self.needs_target)
-        if not self.needs_target:
-            return
-        if study.roles.target is None:
-            raise InvalidRequest(f"{self.method} measures error, so it needs a target column.", "target")
-        study.check_target_is_no_feature()
-        for model in study.models:
-            outputs = Outputs(model.scale, model.classes, study.roles.class_order)
-            check_target(study.dataset.column(study.roles.target), outputs, with_labels=not study.awaits_subset)
+                check_codes(study.tables[DATASET].column(study.roles.target), model, is_scored=False)
 
     def _resolve_n_rows(self, study: Study) -> int | None:
         """A method whose default `n_rows` depends on the study overrides this."""

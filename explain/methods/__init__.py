@@ -12,6 +12,10 @@ from explain.core.result import Result
 # In the order in which the service and the command list them. `explain --help` reads these lines without running them.
 # isort: off
 from explain.methods.performance.method import Performance as Performance
+from explain.methods.calibration.method import Calibration as Calibration
+from explain.methods.weak_spots.method import WeakSpots as WeakSpots
+from explain.methods.fairness.method import Fairness as Fairness
+from explain.methods.compare.method import Compare as Compare
 from explain.methods.permutation_importance.method import PermutationImportance as PermutationImportance
 from explain.methods.partial_dependence.method import PartialDependence as PartialDependence
 from explain.methods.partial_dependence_2d.method import PartialDependence2D as PartialDependence2D

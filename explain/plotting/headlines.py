@@ -22,3 +22,5 @@ class Headline:
     concern: Concern
     text: str
     """One sentence that stands alone, for a reader who knows no statistics."""
+    is_essential: bool = False
+    """Whether a summary must have it, however much bad news there is. How good the model is, is such a sentence."""

@@ -28,7 +28,9 @@ class Section:
 @dataclass(frozen=True)
 class Page:
     title: str
-    summary: str
+    subtitle: str
+    summary: Sequence[str]
+    """If there is one, it opens the page, and each section has its own findings."""
     sections: Sequence[Section]
     notes: Sequence[str]
     provenance: Mapping[str, str]

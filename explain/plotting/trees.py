@@ -8,7 +8,7 @@ from explain.plotting.panels.tree import MAX_TOP_DOWN_LEAVES, Branch, cut_to_fit
 from explain.plotting.panels.vega import Series
 from explain.plotting.selection import MAX_SERIES, ChartSelection, quantity
 from explain.plotting.text_table import TextTable
-from explain.whitebox.rules import Node, Rule
+from explain.whitebox.rules import Node, Rule, premise
 from explain.wording import chance, counted, number, percent
 
 
@@ -54,6 +54,25 @@ def tree_figure(
 def rules_table(title: str, rules: Sequence[Rule]) -> TextTable:
     rows = [[rule.text, f"{rule.n_rows:,}", percent(rule.share)] for rule in rules]
     return TextTable(title, ["Rule", "Rows", "Share"], rows)
+
+
+def worded_like(root: Node, rules: Sequence[Rule]) -> list[Rule]:
+    """The tree's rules, with the features called what its splits call them. A report may have relabelled those."""
+    reworded = []
+    for rule, values in zip(rules, _values_at_leaves(root, {}), strict=True):
+        conditions = [f"{feature} is {text}" for feature, text in values.items()]
+        conclusion = rule.text.removeprefix(premise(rule.conditions))
+        reworded.append(rule.model_copy(update={"text": premise(conditions) + conclusion, "conditions": conditions}))
+    return reworded
+
+
+def _values_at_leaves(node: Node, values: dict[str, str]) -> Iterator[dict[str, str]]:
+    """For each leaf, the values of each feature that reach it, in words."""
+    if node.split is None:
+        yield values
+        return
+    for child, label in zip(_children(node), node.split.labels, strict=True):
+        yield from _values_at_leaves(child, values | {node.split.feature: label})
 
 
 def _branches(tree: TitledTree, outputs: list[str]) -> Branch:

@@ -1,7 +1,7 @@
 """How a result is shown: as sentences, figures and tables. A result itself holds only data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import singledispatch
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -58,6 +58,18 @@ class View(ABC, Generic[Shown]):
     def chart_options(self) -> ChartOptions:
         """The features, models and outputs to which its chart can be narrowed."""
         return ChartOptions.of_records(self.records())
+
+    def title(self) -> str | None:
+        """A title for its page that the user chose."""
+        return None
+
+    def summary(self) -> list[str]:
+        """The sentences that open its page, if it has so many findings that it needs them."""
+        return []
+
+    def labels(self) -> Mapping[str, str]:
+        """The readable names under which it shows some columns."""
+        return {}
 
     def sections(self) -> Sequence["View[Any]"]:
         """The views that its page is made of, each under its own heading."""

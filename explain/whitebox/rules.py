@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from explain.feature_names import FeatureName
 from explain.stats.outputs import Outputs
 from explain.values import Cell, Floats, Value
 from explain.whitebox.conditions import Condition
@@ -21,7 +22,7 @@ Conditions = dict[int, Condition]
 class Split(Value):
     """How a node divides its rows."""
 
-    feature: str
+    feature: FeatureName
     threshold: float | str | None
     """For a number or a date, a row goes left if its value is at most this. A date is ISO 8601 text."""
     categories: list[Cell] | None
@@ -60,7 +61,7 @@ class Rule(Value):
 class Share(Value):
     """One feature's share of a white box's total importance."""
 
-    feature: str
+    feature: FeatureName
     importance: float
     """The importances of one model add up to 1, unless it uses no feature at all."""
 
@@ -70,6 +71,11 @@ def shares(names: Sequence[str], importances: Floats) -> list[Share]:
     total = float(importances.sum()) or 1.0
     descending = np.argsort(-importances, kind="stable")
     return [Share(feature=names[feature], importance=importances[feature] / total) for feature in descending]
+
+
+def premise(conditions: Sequence[str]) -> str:
+    """The start of a rule's text."""
+    return f"If {'; and '.join(conditions)}" if conditions else "Always"
 
 
 def rounded(number: float) -> str:
@@ -148,9 +154,8 @@ class TreeDescription:
 
     def _rule(self, leaf: int, conditions: Conditions) -> Rule:
         texts = [f"{condition.feature.name} is {condition.text}" for condition in conditions.values()]
-        premise = f"If {'; and '.join(texts)}" if texts else "Always"
         return Rule(
-            text=f"{premise}: {self.conclude(self.tree.value[leaf])}.",
+            text=f"{premise(texts)}: {self.conclude(self.tree.value[leaf])}.",
             conditions=texts,
             value=self.name_values(self.tree.value[leaf]),
             n_rows=int(self.tree.n_rows[leaf]),

@@ -31,7 +31,8 @@ def print_result(result: Result, *, with_tables: bool) -> None:
     view = view_of(result)
     console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
     with console.capture() as captured:
-        console.print(_plain(view.heading, "bold") + _plain(f"  {_summary(result)}", "dim"))
+        console.print(_plain(view.title() or view.heading, "bold") + _plain(f"  {_subtitle(result)}", "dim"))
+        _print_list(console, "Summary", view.summary(), style="bold")
         if with_tables:
             for section in view.sections():
                 for table in section.terminal_tables():
@@ -41,7 +42,7 @@ def print_result(result: Result, *, with_tables: bool) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 
-def _summary(result: Result) -> str:
+def _subtitle(result: Result) -> str:
     models = joined([model.name for model in result.models])
     rows = counted(result.n_rows, "row")
     return f"{models} · {rows}" if models else rows

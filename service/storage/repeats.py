@@ -7,6 +7,7 @@ from service.storage.record_fields import record_fields, with_only_fields
 EARLIER_DEFAULTS = {
     "challenger": {"n_splits": 30},
     "partial_dependence": {"n_ice": 50},
+    "report": {"n_rows": 10_000},
     "shap": {"n_rows": 100, "n_background": 100},
 }
 

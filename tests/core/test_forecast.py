@@ -19,6 +19,9 @@ SECONDS_PER_ROW = 1e-3
 SECONDS_PER_CALL = 0.02
 METHODS = [
     explain.Performance(),
+    explain.Calibration(),
+    explain.WeakSpots(),
+    explain.Fairness(by="level"),
     explain.PermutationImportance(),
     explain.PermutationImportance(n_repeats="exact", n_rows=300),
     explain.PermutationImportance(n_repeats=30, groups={"both": ["flag", "level"]}),

@@ -45,7 +45,7 @@ def run(request, task, n_workers):
 @each_method
 @pytest.mark.parametrize("task", ROLES)
 def test_a_result_is_strict_json_that_its_provenance_repeats_on_any_number_of_workers(method, task):
-    result = run(request_of(method, n_splits=3, goal=GOALS[task]), task, n_workers=3)
+    result = run(request_of(method, groups_in="colour", n_splits=3, goal=GOALS[task]), task, n_workers=3)
     text = json.dumps(result.model_dump(mode="json"), allow_nan=False)
     assert TypeAdapter(AnyResult).validate_json(text) == result
     assert [model.name for model in result.models] == (list(models(task)) if method.needs_model else [])

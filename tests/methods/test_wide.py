@@ -17,7 +17,7 @@ from explain.methods import METHODS
 from explain.methods.challenger import screening
 from explain.plotting.selection import ChartSelection
 from explain.plotting.view import view_of
-from tests.support.requests import request_of
+from tests.support.requests import reference_for, request_of
 
 
 def normal(n_rows, n_columns):
@@ -173,7 +173,8 @@ def test_every_default_request_succeeds_on_a_tf_idf_pipeline(method):
     X = normal(40, 2).assign(text=[" ".join(f"w{word}" for word in random.integers(5000, size=3)) for _ in range(40)])
     vectorizer = TfidfVectorizer(vocabulary=[f"w{word}" for word in range(5000)])
     model = make_pipeline(make_column_transformer((vectorizer, "text"), remainder="passthrough"), Ridge())
-    result = Explainer(model.fit(X, X["x0"]), X, X["x0"] + X["x1"]).run(request_of(method, goal={"min": 1}))
+    explainer = Explainer(model.fit(X, X["x0"]), X, X["x0"] + X["x1"], reference=reference_for(method, X))
+    result = explainer.run(request_of(method, groups_in="x0", goal={"min": 1}))
     assert "section-failed" not in notes(result)
     assert result.to_html()
 

@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from explain import Explainer
+from explain import Compare, Explainer
 from explain.methods import METHODS
 from tests.support.requests import request_of
 
@@ -70,9 +70,12 @@ def explainer(target):
 @cache
 def result(method, target):
     goal = {"min": 2013} if target == "amount" else {"output": CLASSES[1]}
-    request = request_of(method, n_splits=2, n_ice=5, n_permutations=8, n_background=10, goal=goal)
+    request = request_of(method, groups_in=SCRIPT, n_splits=2, n_ice=5, n_permutations=8, n_background=10, goal=goal)
     if "candidates" in method.model_fields:
         return Explainer(None, table()[[*NUMBERS, *TEXT, target]], target=target).run(request)
+    if method is Compare and target == "kind":
+        model = fitted(RandomForestClassifier(8, random_state=0), target)
+        return Explainer({MODEL: model}, table(), target=target, reference=table()[:120]).run(request)
     return explainer(target).run(request)
 
 

@@ -31,7 +31,7 @@ from explain.plotting.panels.axes import ticks
 from explain.plotting.panels.vega import span
 from tests.plotting import awkward
 from tests.support.generated import GRADES, fitted, mixed_table
-from tests.support.requests import request_of
+from tests.support.requests import reference_for, request_of
 
 TABLE = mixed_table()
 
@@ -77,7 +77,8 @@ def constant(frame):
 @pytest.mark.parametrize("method", [method for method in METHODS if method is not Challenger], ids=lambda m: m.__name__)
 def test_a_model_that_ignores_everything_can_be_shown(method):
     frame = pd.DataFrame({"same": 1.0, "incomplete": [np.nan, 2.0] * 10, "flag": [True, False] * 10, "y": 0.0})
-    result = Explainer({"constant": constant}, frame, target="y").run(request_of(method, goal={"min": 1}))
+    explainer = Explainer({"constant": constant}, frame, target="y", reference=reference_for(method, frame))
+    result = explainer.run(request_of(method, groups_in="flag", goal={"min": 1}))
     assert not [
         word for word in texts(result.chart()) + result.findings() if re.search("(?i)\\bnan\\b|undefined", word)
     ]

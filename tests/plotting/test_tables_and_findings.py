@@ -30,6 +30,8 @@ def test_csv_holds_the_frame_exactly_and_no_formula(method):
         for written, value in zip(row, values, strict=True):
             if isinstance(value, str):
                 assert written == "'" * (value[0] in "=+-@") + value
+            elif isinstance(value, bool):
+                assert written == str(value)
             else:
                 assert written == "" if pd.isna(value) else float(written) == value
 

@@ -3,12 +3,13 @@
 from typing import Literal
 
 from explain.core.result import ModelResult, Result
+from explain.feature_names import FeatureName
 from explain.stats.grids import FeatureType
 from explain.values import Cell, Value
 
 
 class LocalEffect(Value):
-    feature: str
+    feature: FeatureName
     type: FeatureType
     grid: list[Cell]
     """The edges of the bins, or the levels with similar ones side by side; then null, if values are missing."""

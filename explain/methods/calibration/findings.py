@@ -1,6 +1,6 @@
 """The sentences of a `CalibrationResult`: where each model is too high or too low."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose
 
 from explain.methods.calibration.binning import OTHER
@@ -30,6 +30,9 @@ def findings(result: CalibrationResult) -> list[str]:
 
 def headlines(result: CalibrationResult) -> list[Headline]:
     """The worst news of each model comes before any model's second worst."""
+    if len(result.models) == 1:
+        subject = Subject(result, result.models[0].model_copy(update={"name": "the model"}))
+        return [replace(one, text=capitalized(one.text)) for one in subject.headlines()[:MAX_HEADLINES]]
     by_model = [Subject(result, model).headlines() for model in result.models]
     ranked = [(place, headline) for of_model in by_model for place, headline in enumerate(of_model)]
     ranked.sort(key=lambda entry: (entry[1].concern < Concern.NOTABLE, entry[0], -entry[1].concern))

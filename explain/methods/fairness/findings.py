@@ -190,7 +190,7 @@ def _error_text(names: Names, each: Comparison) -> str:
     outcome = names.outcome
     texts = {
         "true_positive_rate": f"finds {own} of the real cases of {outcome}",
-        "false_positive_rate": f"wrongly predicts {outcome} for {own} of the rows with another actual outcome",
+        "false_positive_rate": f"mistakes {own} of the other cases for {outcome}",
         "precision": f"is right in {own} of its predictions of {outcome}",
         "mae": f"misses {names.target} by {own} on average",
     }

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from explain.core.dimensions import Dimensions
-from explain.core.method import Method, RowLimit, no_details
+from explain.core.method import Method, RowLimit, check_scored_target, no_details
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan, common_notes
 from explain.core.predictions import MIN_PART_ROWS, PREDICT_COST
@@ -17,7 +17,6 @@ from explain.core.scales import ScaleOption
 from explain.core.stages import Stages, run_both, run_concurrently, run_part, run_parts
 from explain.core.study import Study
 from explain.core.subgroups import MAX_GROUPS, QUARTILES
-from explain.core.target import check_codes, check_target
 from explain.core.threshold import Threshold, check_threshold
 from explain.errors import InvalidRequest
 from explain.methods.fairness.default_class import with_positive_class
@@ -27,7 +26,6 @@ from explain.methods.fairness.model_result import Contributions, model_result
 from explain.methods.fairness.result import FairnessResult, ModelFairness
 from explain.methods.shap.gap_plan import MIN_PAIRS
 from explain.methods.shap.gaps import count_gap_predictions, gaps_and_predictions
-from explain.stats.outputs import Outputs
 from explain.tables.info import ColumnInfo
 from explain.values import Bools, Note
 
@@ -87,13 +85,8 @@ class Fairness(Method[FairnessResult]):
             if self.by.count(column) > 1:
                 raise InvalidRequest(f"by names the column {column!r} twice. Name it once.", "analysis.by")
         check_threshold(self.threshold, study)
-        if study.roles.target is None:
-            return
-        study.check_target_is_no_feature()
-        target = study.dataset.column(study.roles.target)
-        for model in study.models:
-            check_codes(target, model, is_scored=True)
-            check_target(target, Outputs(model.scale, model.classes, study.roles.class_order))
+        if study.roles.target is not None:
+            check_scored_target(study)
 
     def n_predictions(self, dimensions: Dimensions) -> float:
         counts = [_likely_n_groups(dimensions.study.dataset.column(column)) for column in self.by or []]

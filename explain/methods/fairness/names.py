@@ -50,9 +50,9 @@ class Names:
 
     @property
     def outcome(self) -> str:
-        """The positive class, such as `status = bad`."""
+        """The positive class, such as `status “bad”`."""
         target = self.result.provenance.target
-        return f"{target} = {self.model.output}" if target else f"class {self.model.output}"
+        return f"{target} “{self.model.output}”" if target else f"class {self.model.output}"
 
     @property
     def prediction(self) -> str:

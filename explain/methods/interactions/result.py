@@ -4,6 +4,7 @@ from typing import Literal
 
 from explain.core.result import Result
 from explain.core.scales import ScaledModelResult
+from explain.feature_names import FeatureName
 from explain.values import Value
 
 
@@ -15,11 +16,11 @@ class Interaction(Value):
 
 
 class Overall(Interaction):
-    feature: str
+    feature: FeatureName
 
 
 class Pair(Interaction):
-    features: tuple[str, str]
+    features: tuple[FeatureName, FeatureName]
 
 
 class ModelInteractions(ScaledModelResult):

@@ -8,9 +8,10 @@ import numpy as np
 
 from explain.methods.partial_dependence.result import Effect, ModelEffects, PartialDependenceResult
 from explain.plotting.chart import Figure
-from explain.plotting.effects import Curve, CurveSet, effect_figure, effect_findings, effect_tables
+from explain.plotting.effects import Curve, CurveSet, effect_figure, effect_findings, effect_headlines, effect_tables
 from explain.plotting.effects.figures import draw_panels
 from explain.plotting.effects.traces import make_traces
+from explain.plotting.headlines import Headline
 from explain.plotting.selection import MAX_SERIES, ChartOptions, ChartSelection, if_screened
 from explain.plotting.table_blocks import Block, case_blocks, cells, records_of
 from explain.plotting.text_table import TextTable
@@ -36,6 +37,9 @@ class PartialDependenceView(View[PartialDependenceResult]):
 
     def findings(self) -> list[str]:
         return effect_findings(self._curve_set())
+
+    def headlines(self) -> list[Headline]:
+        return effect_headlines(self._curve_set())
 
     def figures(self, selection: ChartSelection) -> list[Figure]:
         options = self.result.provenance.options

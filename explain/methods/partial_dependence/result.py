@@ -4,6 +4,7 @@ from typing import Literal
 
 from explain.core.by_case import ByCase
 from explain.core.result import ModelResult, Result
+from explain.feature_names import FeatureName
 from explain.stats.grids import Distribution, FeatureType
 from explain.values import Cell, Value
 
@@ -20,7 +21,7 @@ class GroupAverage(Value):
 
 
 class Effect(Value):
-    feature: str
+    feature: FeatureName
     type: FeatureType
     grid: list[Cell]
     average: ByOutput

@@ -3,10 +3,11 @@
 from typing import Literal
 
 from explain.core.result import ModelResult, Result
+from explain.feature_names import FeatureName
 from explain.stats.grids import FeatureType
 from explain.values import Cell, Value
 
-FeaturePair = tuple[str, str]
+FeaturePair = tuple[FeatureName, FeatureName]
 
 
 class Surface(Value):

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from explain.methods.permutation_importance.result import ModelImportances, PermutationImportanceResult
+from explain.methods.permutation_importance.result import Importance, ModelImportances, PermutationImportanceResult
 from explain.plotting.chart import Figure
+from explain.plotting.effects.curves import group_by
+from explain.plotting.headlines import Concern, Headline
 from explain.plotting.rankings import Bar, Ranking, ranked_bars
 from explain.plotting.scores import format_metric, metric_name
 from explain.plotting.selection import ChartSelection
@@ -43,6 +45,11 @@ class PermutationImportanceView(View[PermutationImportanceResult]):
     def findings(self) -> list[str]:
         return [_finding(model) for model in self.result.models]
 
+    def headlines(self) -> list[Headline]:
+        """Models that rely on the same features share a sentence."""
+        by_features = group_by(self.result.models, lambda model: joined(_leading_features(model)))
+        return [_headline(models, features, len(self.result.models)) for features, models in by_features.items()]
+
     def figures(self, selection: ChartSelection) -> list[Figure]:
         rankings = [_ranking(model, position) for position, model in selection.among(self.result.models)]
         return [ranked_bars(TITLE, CAPTION, rankings, selection)]
@@ -51,12 +58,27 @@ class PermutationImportanceView(View[PermutationImportanceResult]):
         return [_table(model) for model in self.result.models]
 
 
+def _significant(model: ModelImportances) -> list[Importance]:
+    """Those whose whole interval lies above 0."""
+    return [importance for importance in model.importances if importance.interval[0] > 0]
+
+
+def _leading_features(model: ModelImportances) -> list[str]:
+    return [importance.feature for importance in _significant(model)[:N_FEATURES_IN_FINDING]]
+
+
+def _headline(models: list[ModelImportances], features: str, n_all_models: int) -> Headline:
+    whose = "" if len(models) == n_all_models else f" of {joined(model.name for model in models)}"
+    if not features:
+        return Headline(Concern.NOTABLE, f"No single feature clearly improves the predictions{whose}.")
+    return Headline(Concern.NEUTRAL, f"The predictions{whose} rely most on {features}.")
+
+
 def _finding(model: ModelImportances) -> str:
-    """Names the leading features whose whole interval lies above 0."""
-    significant = [importance for importance in model.importances if importance.interval[0] > 0]
+    significant = _significant(model)
     if not significant:
         return f"No feature clearly helps {model.name} on these rows: every interval reaches down to 0."
-    names = joined(importance.feature for importance in significant[:N_FEATURES_IN_FINDING])
+    names = joined(_leading_features(model))
     top = significant[0]
     if model.loss == "one_minus_auc":
         before = format_metric("auc", 1 - model.baseline_loss)

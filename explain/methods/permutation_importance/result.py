@@ -3,6 +3,7 @@
 from typing import Literal
 
 from explain.core.result import ModelResult, Result
+from explain.feature_names import FeatureName
 from explain.stats.losses import LossName
 from explain.values import Value
 
@@ -10,7 +11,7 @@ Repeats = int | Literal["exact"]
 
 
 class Importance(Value):
-    feature: str
+    feature: FeatureName
     """A column, or the name of a group."""
     permuted_loss: float
     """The loss when its values are shuffled among the rows."""

@@ -14,7 +14,7 @@ from explain.core.workspace import Workspace
 from explain.engines.capabilities.shapley import BackgroundSummary, HasShapleyValues
 from explain.engines.offset import OFFSET
 from explain.methods.shap.players import Players
-from explain.methods.shap.prepared import BATCH_CELLS, MAX_SUMMARY_BYTES, _encode_reference, _explained
+from explain.methods.shap.prepared import BATCH_CELLS, MAX_SUMMARY_BYTES, encode_reference, explained_model
 from explain.models.links import apply_linear_part
 from explain.values import Floats, Ints
 
@@ -45,7 +45,7 @@ class OutputModel:
     def __init__(self, output: Output, workspace: Workspace) -> None:
         self._workspace = workspace
         self._position = output.position
-        self._explained = _explained(workspace, Players.of(workspace.binding.features, ()), output.on_link)
+        self._explained = explained_model(workspace, Players.of(workspace.binding.features, ()), output.on_link)
         self.engine = self._explained.engine
         self.n_features = self._explained.n_players
         self.columns = self._explained.columns
@@ -60,7 +60,7 @@ class OutputModel:
         assert workspace.reference is not None
         with about_reference():
             if checked:
-                features = _encode_reference(workspace, workspace.reference, rows)
+                features = encode_reference(workspace, workspace.reference, rows)
             else:
                 features = workspace.without_offset.encode_features(workspace.reference.binding.frame(rows))
         return features if workspace.roles.offset is None else np.column_stack([features, np.zeros(len(rows))])

@@ -70,7 +70,7 @@ class PreparedShap:
         self._workspace = workspace
         self._settings = settings
         players = Players.of(workspace.binding.features, settings.groups)
-        self._explained = _explained(workspace, players, settings.on_link)
+        self._explained = explained_model(workspace, players, settings.on_link)
         engine = self._explained.engine
         n_players = len(self._explained.columns)
 
@@ -140,11 +140,11 @@ class PreparedShap:
         if workspace.reference is None:
             return workspace.at_zero_offset.bound.passing_rows(rows)
         with about_reference():
-            features = _encode_reference(workspace, workspace.reference, rows)
+            features = encode_reference(workspace, workspace.reference, rows)
         return features if workspace.roles.offset is None else np.column_stack([features, np.zeros(len(rows))])
 
 
-def _explained(workspace: Workspace, players: Players, on_link: bool) -> Explained:
+def explained_model(workspace: Workspace, players: Players, on_link: bool) -> Explained:
     engine, add_expected_rank = on_scale(workspace, on_link)
 
     def outputs_of(margins: Floats) -> Floats:
@@ -155,7 +155,7 @@ def _explained(workspace: Workspace, players: Players, on_link: bool) -> Explain
     return Explained(workspace.bound, engine, outputs_of, workspace.outputs.extended, len(by_player), columns)
 
 
-def _encode_reference(workspace: Workspace, reference: Workspace, rows: Ints) -> Floats:
+def encode_reference(workspace: Workspace, reference: Workspace, rows: Ints) -> Floats:
     """The engine was checked on the dataset's values alone, so each of these rows is checked too."""
     if workspace.binding.index is not None:
         raise InvalidRequest("The model reads the frame's index, so the background must be the dataset itself.")

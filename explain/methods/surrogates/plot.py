@@ -10,7 +10,7 @@ from explain.plotting.chart import Figure
 from explain.plotting.rankings import Bar, Ranking, largest_first, ranked_bars
 from explain.plotting.selection import ChartSelection, at_zero_offset, main_outputs, quantity
 from explain.plotting.text_table import TextTable
-from explain.plotting.trees import TitledTree, rules_table, tree_figure
+from explain.plotting.trees import TitledTree, rules_table, tree_figure, worded_like
 from explain.plotting.view import View, view_of
 from explain.wording import counted, number, percent
 
@@ -54,8 +54,10 @@ class SurrogateTreeView(View[SurrogateTreeResult]):
         return [tree_figure(title, caption, trees, selection, provenance.target, provenance.positive_class)]
 
     def page_tables(self) -> list[TextTable]:
-        result = self.result
-        return [rules_table(f"The rules for {_imitated(model, result)}", model.rules) for model in result.models]
+        return [
+            rules_table(f"The rules for {_imitated(model, self.result)}", worded_like(model.tree, model.rules))
+            for model in self.result.models
+        ]
 
 
 @view_of.register(SurrogateLinearResult)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from explain.plotting.effects.curves import Curve, CurveSet, group_by
 from explain.plotting.effects.shapes import Points, Shape, missing_value_shift, shape_of
+from explain.plotting.headlines import Concern, Headline
 from explain.plotting.selection import ChartSelection, quantity
 from explain.wording import joined, points
 
@@ -13,14 +14,20 @@ N_FINDINGS = 3
 def effect_findings(curve_set: CurveSet) -> list[str]:
     """One finding for each of the first few features."""
     by_feature = group_by(curve_set.selected(ChartSelection()), lambda curve: curve.feature)
-    return [_finding(curve_set, curves) for curves in list(by_feature.values())[:N_FINDINGS]]
+    return [" ".join(_sentences(curve_set, curves)) for curves in list(by_feature.values())[:N_FINDINGS]]
 
 
-def _finding(curve_set: CurveSet, curves: Sequence[Curve]) -> str:
+def effect_headlines(curve_set: CurveSet) -> list[Headline]:
+    """The first sentence about the first feature."""
+    by_feature = group_by(curve_set.selected(ChartSelection()), lambda curve: curve.feature)
+    return [Headline(Concern.NEUTRAL, _sentences(curve_set, curves)[0]) for curves in list(by_feature.values())[:1]]
+
+
+def _sentences(curve_set: CurveSet, curves: Sequence[Curve]) -> list[str]:
     """Of one feature's curves, describes the output that varies most, in each model that has it."""
     largest = max(curves, key=lambda curve: curve.spread)
     if not largest.spread:
-        return f"Changing {largest.feature} does not move the average prediction."
+        return [f"Changing {largest.feature} does not move the average prediction."]
     comparable = [curve for curve in curves if curve.output == largest.output and curve.scale == largest.scale]
     measured = quantity(largest.output, largest.scale, curve_set.target)
     opening = f"{_opening(largest)}, the {measured}"
@@ -31,7 +38,7 @@ def _finding(curve_set: CurveSet, curves: Sequence[Curve]) -> str:
         sentences += [f"In {model}, it {_whole(shape)}." for model, shape in others]
     else:
         sentences = [f"{opening} {joined(_clauses(shapes, curve_set.has_several_models))}."]
-    return " ".join(sentences + _on_missing_values(comparable, curve_set.has_several_models))
+    return sentences + _on_missing_values(comparable, curve_set.has_several_models)
 
 
 def _opening(curve: Curve) -> str:

@@ -37,7 +37,7 @@ def test_a_planted_proxy_is_named_and_no_other_feature():
     headline = shown.headlines()[0]
     rate = MODEL.predict(TRAINING[FEATURES])[TRAINING["sex"] == "f"].mean()
     assert headline.concern == Concern.NOTABLE
-    assert f"repaid = 1 for {rate:.0%} of the rows where sex is f" in headline.text
+    assert f"repaid “1” for {rate:.0%} of the rows where sex is f" in headline.text
     assert headline.text.endswith("mostly through postcode.")
     text = " ".join(shown.findings())
     assert "carried by postcode" in text

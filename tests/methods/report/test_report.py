@@ -30,7 +30,7 @@ def test_each_section_is_what_its_method_gives_alone():
     explainer = Explainer(models(), TABLE, target="amount")
     report = explainer.run(Report(n_top=4, seed=3))
     assert methods(report) == [
-        *("performance", "permutation_importance", "partial_dependence"),
+        *("performance", "calibration", "weak_spots", "permutation_importance", "partial_dependence"),
         *("interactions", "partial_dependence_2d", "surrogate_tree"),
     ]
     for section in report.sections:
@@ -38,7 +38,7 @@ def test_each_section_is_what_its_method_gives_alone():
         assert (
             section.models == explainer.run(TypeAdapter(AnyMethod).validate_python(section.provenance.options)).models
         )
-    assert {effect.feature for effect in report.sections[2].models[0].effects} == {"size", "count", "colour", "gappy"}
+    assert {effect.feature for effect in report.sections[4].models[0].effects} == {"size", "count", "colour", "gappy"}
     assert [note.code for note in report.notes].count("sampled") == 1
 
 
@@ -48,6 +48,7 @@ def test_without_a_target_features_are_ranked_by_their_effects():
     assert report.sections[0].provenance.options["features"] == ["size", "count"]
     assert "no-target" in [note.code for note in report.notes]
     assert "Without a target" in report.to_html()
+    assert report.summary[0].startswith("No true outcomes were given")
 
 
 def test_tied_features_get_local_effects_and_one_note():
@@ -76,10 +77,11 @@ def test_a_section_whose_part_fails_does_not_lose_the_rest():
     explainer.run(SurrogateTree())  # binding tries made-up rows too
     known.update(zip(TABLE["size"], TABLE["count"], strict=True))
     report = explainer.run(Report())
-    assert methods(report) == ["performance", "surrogate_tree"]
+    assert methods(report) == ["performance", "calibration", "weak_spots", "surrogate_tree"]
     assert report.notes[0].code == "section-failed"
     assert report.notes[0].message.startswith("Importance could not be computed.")
     assert "no such row" in report.notes[0].message
+    assert any(sentence.startswith("This report lacks “Importance”") for sentence in report.summary)
 
 
 @pytest.mark.parametrize("error", [LimitExceeded("Too much."), ZeroDivisionError()])
@@ -91,7 +93,7 @@ def test_a_section_that_raises_between_stages_does_not_lose_the_rest(monkeypatch
     monkeypatch.setattr(PermutationImportance, "stages", stages)
     monkeypatch.setattr(Interactions, "stages", stages)
     report = Explainer(models(), TABLE, target="amount").run(Report(n_top=2))
-    assert methods(report) == ["performance", "partial_dependence", "surrogate_tree"]
+    assert methods(report) == ["performance", "calibration", "weak_spots", "partial_dependence", "surrogate_tree"]
     assert [note.code for note in report.notes[:2]] == ["section-failed"] * 2
 
 

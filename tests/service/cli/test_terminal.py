@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from explain import Ale, Explainer, Interactions, PartialDependence, PartialDependence2D, Shap
+from explain import Ale, Explainer, Interactions, PartialDependence, PartialDependence2D, Shap, WeakSpots
 from explain.methods import METHODS
 from service.cli import terminal
-from tests.support.requests import request_of
+from tests.support.requests import reference_for, request_of
 
 TABLE = pd.DataFrame({"a": [0, 1, 2, 3] * 6, "kind": ["x", "y", "z"] * 8})
 
@@ -77,7 +77,9 @@ def test_every_method_has_a_table_for_a_model_of_many_classes(shown, kind):
     rows = pd.DataFrame(random.normal(size=(90, 2)), columns=["a name that is rather too long for a column", "b"])
     table = rows.assign(y=pd.qcut(rows.sum(axis=1), 3, labels=["the lowest class", "middle", "top"]).astype(str))
     options = {"scale": "response", "n_splits": 2, "candidates": [{"learner": "tree"}]}
-    method = request_of(kind, goal={"output": "top"}, **options)
-    lines = shown(Explainer(LogisticRegression().fit(rows, table["y"]), table, target="y").run(method))
-    assert any(set(line[0]) == {"─"} for line in lines)
+    method = request_of(kind, groups_in="b", goal={"output": "top"}, **options)
+    model = LogisticRegression().fit(rows, table["y"])
+    lines = shown(Explainer(model, table, target="y", reference=reference_for(kind, table)).run(method))
+    has_table = any(set(line[0]) == {"─"} for line in lines)
+    assert has_table or kind is WeakSpots  # This model has none to list.
     assert ["Findings"] in lines

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from explain import PartialDependence, Shap
 from explain.core import by_case
 from explain.core.roles import Roles
-from explain.core.study import DATASET, Study
+from explain.core.study import DATASET, REFERENCE, Study
 from explain.methods import METHODS
 from explain.models.files.save import dump_model
 from explain.tables.table import Table
@@ -27,6 +27,7 @@ from service.execution.run_to_json import RunFiles, execute_to_json
 from service.execution.spool import spool
 from service.storage.files import Files
 from tests.support.generated import fitted, mixed_table
+from tests.support.requests import request_of
 
 TABLE = Table.from_frame(mixed_table(200))
 
@@ -43,8 +44,9 @@ class InProcess:
         model = ModelFile("model")
         (self.files.folder / "model").write_bytes(dump_model(fitted(LogisticRegression(), "passed")))
         infos = self.run([inspection_task(model, self.files.folder / "model")], RunControl())
-        self.study = Study(models=infos, names=["model"], tables={DATASET: TABLE.info}, roles=Roles(target="passed"))
-        self.inputs = InputFiles([model], {DATASET: "table"})
+        tables = {DATASET: TABLE.info, REFERENCE: TABLE.info}
+        self.study = Study(models=infos, names=["model"], tables=tables, roles=Roles(target="passed"))
+        self.inputs = InputFiles([model], dict.fromkeys(tables, "table"))
 
     def run(self, tasks, control):
         answers = []
@@ -65,7 +67,7 @@ def workers(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", METHODS, ids=lambda kind: kind.__name__)
 def test_with_everything_in_files_a_result_is_the_same_and_is_shown_alike(workers, kind, monkeypatch):
-    method = kind(**{"n_splits": 2, "candidates": [{"learner": "linear"}]} if "candidates" in kind.model_fields else {})
+    method = request_of(kind, groups_in="colour", n_splits=2, candidates=[{"learner": "linear"}])
     expected = execute(method, workers.study, workers.inputs, workers, RunControl())
     monkeypatch.setattr(run_to_json, "MAX_HELD_BYTES", 0)
     monkeypatch.setattr(by_case, "BLOCK_CELLS", 70)
