@@ -110,7 +110,7 @@ class SkillEstimate(Estimate):
         ratio = 1 - self.value
         if ratio <= 0:
             return (self.value, self.value)
-        margins = _margins(-self.influence() / ratio, self.weights)
+        margins = _margins(-self.influence() / ratio, self.weights, narrowing=0)
         if margins is None:
             return None
         with np.errstate(over="ignore"):
@@ -171,22 +171,23 @@ def difference_interval(own: Estimate, other: Estimate) -> Interval | None:
     if np.ptp(other_influence) == 0 and np.ptp(own_influence) > 0:
         ends = own.interval()
         return None if ends is None else (ends[0] - other.value, ends[1] - other.value)
-    margins = _margins(own_influence - other_influence, own.weights)
+    margins = _margins(own_influence - other_influence, own.weights, narrowing=0.5)
     if margins is None:
         return None
     centre = difference - SHARE_OF_BIAS * (own.expected_bias() - other.expected_bias())
     return holding(difference, centre + margins[0], centre + margins[1])
 
 
-def _margins(influence: Floats, weights: Floats) -> Floats | None:
+def _margins(influence: Floats, weights: Floats, narrowing: float) -> Floats | None:
     """From an estimate to each end of its interval, for influences that have a long tail on either side.
 
-    Which tail the rows show more of is then mostly chance. So skewness may widen one side, but not narrow the other.
+    Which tail the rows show more of is then partly chance. So skewness widens one side in full, but narrows the other
+    by only the share `narrowing` of that.
     """
     mean = mean_intervals(influence, weights)
     if mean.interval() is None:
         return None
     below = mean.values[0] - mean.lower[0]
     above = mean.upper[0] - mean.values[0]
-    least = (below + above) / 2
+    least = (below + above) / 2 - narrowing * abs(above - below) / 2
     return np.array([-max(below, least), max(above, least)])

@@ -130,7 +130,7 @@ def t_quantiles(degrees: Floats) -> Floats:
 
     The last term is set to make it exact at 1 degree. It is within 1% from there on.
     """
-    return np.polyval([1.4053, 1.5895, 2.5558, 2.8225, 2.3723, Z_95], 1 / degrees)
+    return np.asarray(np.polyval([1.4053, 1.5895, 2.5558, 2.8225, 2.3723, Z_95], 1 / degrees), dtype=np.float64)
 
 
 def _hall_inverse(quantiles: Floats, skewness: Floats) -> Floats:
