@@ -19,7 +19,7 @@ from explain.methods.weak_spots.row_errors import RowErrors, Score, row_errors
 from explain.methods.weak_spots.search import MIN_SEARCH_ROWS, propose
 from explain.methods.weak_spots.split import Split, split_rows
 from explain.stats.deviance import power_of
-from explain.stats.grids import FeatureType
+from explain.stats.grids import LARGEST_EXACT_INTEGER, FeatureType
 from explain.stats.intervals import standard_error
 from explain.stats.losses import LOSSES, clipping_message, is_clipped
 from explain.stats.truth import Truth
@@ -99,6 +99,9 @@ def _bins(features: Sequence[str], plan: ModelPlan[ChosenLoss], split: Split, wo
     for name in features:
         series = workspace.dataset.column(name)
         type: FeatureType = "category" if name in as_levels else kind_of(series)
+        # Floats cannot tell such numbers apart, and they are ids rather than amounts.
+        if type == "integer" and (series.abs() > LARGEST_EXACT_INTEGER).any():
+            type = "category"
         bins += make_bins(name, series, type, rows, split.n_search)
     return bins
 

@@ -83,9 +83,11 @@ class Rule:
         condition = SliceCondition(feature=column.name, type=column.type, missing=self.missing)
         if self.bounds:
             low, high = self.bounds
-            if not np.isfinite(self.bounds).any():  # Any value will do, and the least of them says so.
+            any_value = not np.isfinite(self.bounds).any()
+            if any_value:  # A filter needs some bound.
                 low = float(column.values[np.isfinite(column.values)].min())
-            return condition.model_copy(update={"min": column.bound(low), "max": column.bound(high)})
+            ends = {"min": column.bound(low), "max": column.bound(high)}
+            return condition.model_copy(update={**ends, "any_value": any_value})
         if not self.codes:
             return condition
         assert column.levels is not None

@@ -109,7 +109,7 @@ def _keep(rows: NDArray[np.uint32], n_rows: int, codes: Codes, feature: int, mas
     for position in range(n_rows):
         row = rows[position]
         rows[uint64(n_kept)] = row
-        n_kept += np.int64((mask >> uint64(codes[row, uint64(feature)])) & ONE)
+        n_kept += ((mask >> uint64(codes[row, uint64(feature)])) & ONE) != NO_BITS
     return n_kept
 
 

@@ -24,6 +24,8 @@ class SliceCondition(Value):
     levels: list[Cell] | None = None
     other_levels: list[Cell] | None = None
     """All the levels that are not in `levels`, if they are the shorter list."""
+    any_value: bool = False
+    """Whether the range holds every value, and so keeps out only missing ones."""
     missing: bool = False
     """Whether rows that lack a value are in the slice."""
 

@@ -33,6 +33,8 @@ def where_filter(conditions: Sequence[SliceCondition]) -> dict[str, Any] | None:
 
 
 def _values_text(condition: SliceCondition) -> str:
+    if condition.any_value:
+        return "not missing"
     if condition.other_levels:
         text = f"not {_any_of(condition.other_levels)}"
     elif condition.levels:
@@ -52,6 +54,9 @@ def _range_text(condition: SliceCondition) -> str:
     is_date = condition.type in ("date", "period")
     low = typed(condition.min)
     high = typed(condition.max)
+    if is_date:
+        low = low.removesuffix("T00:00:00").replace("T", " ")
+        high = high.replace("T", " ")
     if condition.max is None:
         return f"on or after {low}" if is_date else f"at least {low}"
     if condition.min is None:

@@ -26,7 +26,7 @@ def test_the_kernel_finds_the_best_range_and_levels_that_a_plain_loop_does():
     ranges = [range(first, last + 1) for first in range(2, 6) for last in range(first, 6)]
     sets = list(combinations(range(1, 7), 2))
     for feature, shape, options in [(1, histograms.BETWEEN, ranges), (2, histograms.SEVERAL_LEVELS, sets)]:
-        best = max(options, key=lambda allowed: quality(feature, allowed))  # noqa: B023
+        best = max(options, key=lambda allowed: quality(feature, allowed))
         assert masks[0, feature, shape] == sum(1 << code for code in best)
         assert merits[0, feature, shape].sum() == pytest.approx(quality(feature, best))
 

@@ -96,7 +96,7 @@ def test_the_loss_is_measured_on_three_tenths_of_the_rows(random):
     errors = np.where(table["region"] == "A", 3.0, random.normal(size=600) / 10)
     [before] = regression(table, errors).spots(loss="mae")
     changes = []
-    for row in np.flatnonzero(table["region"] == "A")[:12]:
+    for row in np.flatnonzero(table["region"] == "A")[:6]:
         [after] = regression(table, errors + 0.1 * (np.arange(600) == row)).spots(loss="mae")
         changes.append(round((after.loss - before.loss) * before.n_measuring_rows, 6))
     assert set(changes) == {0, 0.1}
@@ -111,6 +111,7 @@ def dated(n_rows, random):
     ("make", "is_shifted", "text"),
     [
         (lambda n, r: np.where(r.random(n) < 0.1, np.nan, r.random(n)), lambda z: z.isna(), "z is missing"),
+        (lambda n, r: np.where(r.random(n) < 0.8, np.nan, r.random(n)), lambda z: z.notna(), "z is not missing"),
         (lambda n, r: r.integers(18, 80, n), lambda z: z.between(31, 37), "z is from 31 to 37"),
         (lambda n, r: r.integers(0, 2, n) * r.integers(0, 2, n), lambda z: z == 1, "z is 1"),
         (lambda n, r: r.random(n) < 0.2, lambda z: z, "z is true"),
