@@ -1,5 +1,7 @@
 """Every method's default request on wide tables, through the service, at a tenth of the size and in full."""
 
+import ctypes
+import time
 import warnings
 from typing import NamedTuple
 
@@ -22,8 +24,7 @@ N_ROWS = 2000
 ROWS_PER_CLASS = 50
 WORDS_PER_TEXT = 30
 WORKER_MEMORY_MB = 1024
-# The system counts CPU time in steps of this many seconds.
-CLOCK_TICK = 0.01
+N_GROUPS = 3
 METHOD_NAMES = [method.model_fields["method"].default for method in METHODS]
 # Few bins and a share of the columns keep the training short, which the challenger repeats on every split.
 BOOSTING = {"max_bin": 15, "colsample_bytree": 0.3, "reg_lambda": 1, "verbose": -1, "n_jobs": 1, "random_state": SEED}
@@ -59,6 +60,14 @@ def many_words(is_boosted, n_words):
 
 
 SHAPES = {"columns": (many_columns, 5000), "classes": (many_classes, 100), "words": (many_words, 20_000)}
+
+
+class Inputs(NamedTuple):
+    """The documents of a subject's uploads."""
+
+    model: dict
+    dataset: dict
+    reference: dict | None
 
 
 class Usage(NamedTuple):
@@ -104,32 +113,52 @@ def _measure_all(server, is_wanted, kind, divisor):
         title = f"{full_size:,} {noun}, {kind}"
         methods = [method for method in METHOD_NAMES if is_wanted(f"{title}, {method}")]
         if methods:
-            model, dataset = _upload(server, make(kind == "booster", full_size // divisor))
+            inputs = _upload(server, make(kind == "booster", full_size // divisor), "compare" in methods)
             for method in methods:
-                yield (title, f"`{method}`"), _measure(server, method, model, dataset)
+                yield (title, f"`{method}`"), _measure(server, method, inputs)
 
 
-def _upload(server, subject):
+def _upload(server, subject, needs_reference):
     with warnings.catch_warnings(action="ignore"):
         subject.model.fit(subject.X, subject.y)
-    return server.upload_model(subject.model), server.upload_dataset(subject.table.to_parquet())
+    table = subject.table.assign(group=[f"group {row % N_GROUPS}" for row in range(len(subject.X))])
+    reference = None
+    if needs_reference:
+        resampled = table.sample(frac=1, replace=True, random_state=SEED, ignore_index=True)
+        reference = server.upload_dataset(resampled.to_parquet())
+    return Inputs(server.upload_model(subject.model), server.upload_dataset(table.to_parquet()), reference)
 
 
-def _measure(server, method, model, dataset):
+def _measure(server, method, inputs):
+    analysis = {"method": method, **_options(method, inputs.model)}
+    tables = {"reference_dataset_id": inputs.reference["id"]} if method == "compare" else {}
     workers = server.children
     start = _cpu_seconds(workers)
     with watching_memory(lambda: workers) as sizes:
-        analysis = {"method": method, "goal": _goal(model)} if method == "counterfactual" else method
-        job = server.submit(analysis, model, dataset, target="target")
+        job = server.submit(analysis, inputs.model, inputs.dataset, target="target", **tables)
         while job["status"] in ("queued", "running"):
             job = server.job(job, wait=60)
         assert job["status"] == "succeeded", job["error"]
-    return Usage(max(CLOCK_TICK, _cpu_seconds(workers) - start), max(sizes))
+    return Usage(_cpu_seconds(workers) - start, max(sizes))
 
 
-def _goal(model):
-    return {"output": model["classes"][-1]} if model["classes"] else {"min": 1}
+def _options(method, model):
+    if method == "counterfactual":
+        return {"goal": {"output": model["classes"][-1]} if model["classes"] else {"min": 1}}
+    if method == "fairness":
+        return {"by": ["group"]}
+    if method == "reasons":
+        # With the seed of `shap` it would reuse that job's background, but only where memory allowed keeping it.
+        return {"seed": 1}
+    return {}
 
 
 def _cpu_seconds(processes):
-    return sum(process.cpu_times().user + process.cpu_times().system for process in processes)
+    """From each process's own clock. psutil counts in steps of 10 ms, which is as long as the shortest jobs take."""
+    total = 0
+    for process in processes:
+        clock = ctypes.c_int()
+        if ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)):
+            raise ProcessLookupError(f"Worker {process.pid} has ended.")
+        total += time.clock_gettime(clock.value)
+    return total
