@@ -8,6 +8,8 @@ from explain.times import shortened_duration
 from explain.values import Cell
 
 MISSING = "(missing)"
+# The rarer levels, taken together.
+OTHER = "(other)"
 # A number below this share of those beside it is only a rounding error.
 _ROUNDING = 1e-9
 

@@ -11,7 +11,7 @@ from explain.stats.quantiles import quantile_positions
 from explain.tables.table import Table
 from explain.times import shortened_duration
 from explain.values import Cell, Floats, Ints
-from explain.wording import MISSING
+from explain.wording import MISSING, OTHER
 
 MAX_GROUPS = 12
 QUARTILES = np.array([0.25, 0.5, 0.75, 1])
@@ -58,7 +58,7 @@ def _commonest_and_rest(by_value: Subgroups, weights: Floats) -> Subgroups:
     merged[kept] = np.arange(len(kept))
     labels = [by_value.labels[group] for group in kept]
     values = [by_value.values[group] for group in kept]
-    return Subgroups([*labels, "(other)"], [*values, None], merged[by_value.group_of_row])
+    return Subgroups([*labels, OTHER], [*values, None], merged[by_value.group_of_row])
 
 
 def _quartiles(by_value: Subgroups, weights: Floats) -> Subgroups:

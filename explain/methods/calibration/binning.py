@@ -14,9 +14,8 @@ from explain.stats.grids import FeatureType, cells, commonest
 from explain.stats.outputs import TIE
 from explain.stats.quantiles import TOLERANCE
 from explain.values import Cell, Floats, Ints
-from explain.wording import MISSING, cell, points
+from explain.wording import MISSING, OTHER, cell, points
 
-OTHER = "(other)"
 # A level has a bin of its own if it is among the commonest, and has this many rows and this share of the weight.
 MAX_LEVELS = 30
 MIN_LEVEL_ROWS = 5

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from math import isclose
 
-from explain.methods.calibration.binning import OTHER
 from explain.methods.calibration.ranking import worst_first
 from explain.methods.calibration.result import (
     CalibrationBin,
@@ -14,7 +13,7 @@ from explain.methods.calibration.result import (
 )
 from explain.plotting.headlines import Concern, Headline
 from explain.plotting.selection import main_outputs, quantity
-from explain.wording import MISSING, capitalized, chance, counted, joined, number
+from explain.wording import MISSING, OTHER, capitalized, chance, counted, joined, number
 
 MAX_CLASSES_NAMED = 3
 MAX_RANGES_NAMED = 2

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from explain.core.feature_names import FeatureName
 from explain.core.result import ModelResult, Result
+from explain.feature_names import FeatureName
 from explain.stats.grids import FeatureType
 from explain.values import Cell, Value
 

@@ -11,13 +11,12 @@ from explain.methods.shap.gaps import Contrast
 from explain.stats.grids import commonest
 from explain.stats.intervals import effective_sizes
 from explain.values import Bools, Floats, Ints, Note
-from explain.wording import MISSING, counted
+from explain.wording import MISSING, OTHER, counted
 
 # With fewer rows than this, a rate near a half is uncertain by 14 points or more.
 MIN_ROWS = 50
 # Two columns never have more intersections than this.
 MAX_INTERSECTIONS = 200
-OTHER_LEVELS = "(other)"
 RARER = "(rarer combinations)"
 
 
@@ -83,7 +82,7 @@ def _grouping(
     weights = np.bincount(group_of_row, sample.weights).astype(np.float64)
     n_effective_rows = effective_sizes(sample.weights, group_of_row, len(levels)).round(3)
     # A pool of rare levels is no group that anyone belongs to, so it serves only if the largest real group is small.
-    is_real = [not {OTHER_LEVELS, RARER} & set(own) for own in levels]
+    is_real = [not {OTHER, RARER} & set(own) for own in levels]
     largest = int((weights * is_real).argmax())
     if n_effective_rows[largest] < MIN_ROWS:
         largest = int(weights.argmax())

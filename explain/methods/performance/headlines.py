@@ -11,11 +11,12 @@ from explain.methods.performance.judging import (
     mean_to_report,
     merit,
 )
-from explain.methods.performance.result import ModelPerformance, PerformanceResult
+from explain.methods.performance.result import ModelPerformance, PerformanceResult, Segment
 from explain.methods.performance.segment_findings import (
     against_others,
+    bias_text,
     far_off_segments,
-    means_text,
+    segment_means,
     where,
     worse_segments,
 )
@@ -30,6 +31,8 @@ USEFUL_SHARE_OF_RMSE = 0.05
 USEFUL_SHARE_OF_DEVIANCE = 0.01
 # A regressor of counts or amounts is described by about this share of the rows that it rates highest.
 TOP_SHARE = 0.1
+# A segment's bias is news for a reviewer from this share of its mean target. The findings have smaller ones too.
+LARGE_MISS = 0.2
 
 
 def headlines(result: PerformanceResult) -> list[Headline]:
@@ -102,11 +105,19 @@ def _problems(model: ModelPerformance, result: PerformanceResult) -> list[Headli
             detail = "its errors are larger than elsewhere"
         notable.append(f"{name} does clearly worse {where(segment, result)}: {detail}.")
     for segment in far_off_segments(model)[:1]:
-        notable.append(f"{name} is far off on average {where(segment, result)}: {means_text(model, segment)}.")
+        if _is_large_miss(model, segment):
+            notable.append(f"{name} {bias_text(model, segment, result)}.")
     return [
         *(Headline(Concern.SERIOUS, text) for text in serious),
         *(Headline(Concern.NOTABLE, text) for text in notable),
     ]
+
+
+def _is_large_miss(model: ModelPerformance, segment: Segment) -> bool:
+    predicted, actual = segment_means(segment)
+    # A class's share is as far off as that of the other classes, which may be the rarer.
+    size = abs(actual) if model.scale == "response" else min(actual, 1 - actual)
+    return abs(predicted - actual) >= LARGE_MISS * size
 
 
 def _quality(model: ModelPerformance, result: PerformanceResult) -> Headline | None:
@@ -128,7 +139,7 @@ def _quality(model: ModelPerformance, result: PerformanceResult) -> Headline | N
             name += f", which scores best of the {len(result.models)},"
         describe = _of_regressor if model.scale == "response" else _of_classifier
         text = f"{name} {describe(model, result)}."
-    return Headline(Concern.NEUTRAL, text)
+    return Headline(Concern.NEUTRAL, text, is_essential=True)
 
 
 def _of_classifier(model: ModelPerformance, result: PerformanceResult) -> str:
@@ -160,8 +171,8 @@ def _of_regressor(model: ModelPerformance, result: PerformanceResult) -> str:
         share, gain = top
         cases = "exposure" if model.curves.lift[0].is_per_exposure else "cases"
         return (
-            f"finds {percent(gain)} of all {target} in the {percent(share)} of {cases} that it rates highest, "
-            f"where a random pick would find {percent(share)}"
+            f"tells high from low: {percent(gain)} of the total {target} lies in the {percent(share)} of {cases} that "
+            f"it rates highest, against {percent(share)} for a random pick"
         )
     if error < by_constant:
         return (

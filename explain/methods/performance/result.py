@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from explain.core.feature_names import FeatureName
 from explain.core.result import ModelResult, Result
+from explain.feature_names import FeatureName
 from explain.stats.intervals import Interval
 from explain.stats.metrics import Metrics
 from explain.values import Cell, Value

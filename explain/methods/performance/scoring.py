@@ -70,7 +70,9 @@ def score(
     if first is not None:
         assert workspace.roles.target is not None
         # The first model may list its classes in another order.
-        first_truth = read_truth(workspace.dataset, workspace.roles.target, first.outputs)[sample.rows]
+        first_truth = read_truth(workspace.dataset, workspace.roles.target, first.outputs, workspace.is_kept)[
+            sample.rows
+        ]
         first_rows, _ = _scored_rows(first, first_truth, sample, threshold)
         versus_first = against_first(rows, estimates, first_rows)
 

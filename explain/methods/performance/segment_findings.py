@@ -3,7 +3,7 @@
 from explain.methods.performance.judging import gains, mean_text, merit
 from explain.methods.performance.result import ModelPerformance, PerformanceResult, Segment
 from explain.plotting.scores import format_interval, format_metric, metric_name
-from explain.wording import MISSING, joined
+from explain.wording import MISSING, OTHER, joined
 
 
 def segment_findings(result: PerformanceResult) -> list[str]:
@@ -24,7 +24,7 @@ def where(segment: Segment, result: PerformanceResult) -> str:
     """Such as `where region is North`."""
     if segment.value is None and segment.label == MISSING:
         return f"where {result.by} is missing"
-    if segment.value is None and segment.label == "(other)":
+    if segment.value is None and segment.label == OTHER:
         return f"where {result.by} has one of its rarer values"
     return f"where {result.by} is {segment.label}"
 
@@ -51,17 +51,25 @@ def far_off_segments(model: ModelPerformance) -> list[Segment]:
         return []
 
     def miss(segment: Segment) -> float:
-        return abs((segment.metrics["mean_prediction"] or 0) - (segment.metrics["mean_target"] or 0))
+        predicted, actual = segment_means(segment)
+        return abs(predicted - actual)
 
     return sorted((segment for segment in model.segments if segment.is_far_off), key=miss, reverse=True)
 
 
-def means_text(model: ModelPerformance, segment: Segment) -> str:
-    predicted = mean_text(model, segment.metrics["mean_prediction"] or 0)
-    actual = mean_text(model, segment.metrics["mean_target"] or 0)
+def segment_means(segment: Segment) -> tuple[float, float]:
+    """Of the prediction, and of the target."""
+    return segment.metrics["mean_prediction"] or 0, segment.metrics["mean_target"] or 0
+
+
+def bias_text(model: ModelPerformance, segment: Segment, result: PerformanceResult) -> str:
+    """Words to follow the model's name."""
+    means = segment_means(segment)
+    verdict = f"is too {'high' if means[0] > means[1] else 'low'} on average {where(segment, result)}"
+    predicted, actual = (mean_text(model, mean) for mean in means)
     if model.scale == "response":
-        return f"it predicts {predicted}, but the actual mean is {actual}"
-    return f"it expects {predicted} to be {model.mean_output}, but {actual} are"
+        return f"{verdict}: it predicts {predicted}, but the actual mean is {actual}"
+    return f"{verdict}: it expects {predicted} to be {model.mean_output}, but {actual} are"
 
 
 def _lead(segment: Segment) -> float:
@@ -96,8 +104,7 @@ def _worse(model: ModelPerformance, result: PerformanceResult) -> list[str]:
 def _far_off(model: ModelPerformance, result: PerformanceResult) -> list[str]:
     far_off = far_off_segments(model)
     if far_off:
-        verdict = f"{model.name} is far off on average {where(far_off[0], result)}"
-        return [f"{verdict}: {means_text(model, far_off[0])}.{_likewise(far_off, 'is far off')}"]
+        return [f"{model.name} {bias_text(model, far_off[0], result)}.{_likewise(far_off, 'is off')}"]
     if compared_metric(model) is None and model.means and not any(segment.is_far_off for segment in model.segments):
         return [f"In no segment by {result.by} do these rows show {model.name} to be far off on average."]
     return []

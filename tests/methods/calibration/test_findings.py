@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from explain import Calibration, Explainer, adapt
-from explain.core.feature_names import with_labels
+from explain.feature_names import with_labels
 from explain.plotting.headlines import Concern
 from explain.plotting.view import view_of
 from tests.methods.calibration.worlds import FEATURES, draw, explainer, true_mean

@@ -7,8 +7,8 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from explain import Explainer, Performance
-from explain.core.feature_names import with_labels
 from explain.errors import InvalidRequest
+from explain.feature_names import with_labels
 from explain.methods.performance import PerformanceResult
 from explain.plotting.headlines import Concern
 from explain.plotting.view import view_of
