@@ -11,13 +11,15 @@ import pandas as pd
 from explain.core.parts import Part, divide
 from explain.core.stages import Stages, run_parts
 from explain.core.workspace import Workspace
-from explain.methods.compare.psi import SIGNIFICANCE, BinnedColumn, Stability
+from explain.methods.compare.psi import BinnedColumn, Stability
 from explain.methods.compare.sides import Side
 from explain.stats.grids import FeatureType, cells, has_levels
 from explain.values import Ints, Note
 from explain.wording import cell, joined
 
 MAX_BINNED_FEATURES = 20
+# Stricter than the usual 5%, since a comparison is run again and again.
+SIGNIFICANCE = 0.01
 # Roughly, the nanoseconds that one feature takes for each row, and whatever its rows.
 ROW_COST = 100
 FEATURE_COST = 1e6
@@ -38,7 +40,7 @@ def feature_stabilities(before: Side, after: Side, n_features: int, n_bins: int)
 
 
 def is_beyond_noise(p_value: float, n_features: int) -> bool:
-    """Bonferroni's correction: of tables that do not differ, at most 1 in 20 has any such feature."""
+    """Bonferroni's correction: of tables that do not differ, at most 1 in 100 has any such feature."""
     return p_value * n_features < SIGNIFICANCE
 
 

@@ -16,14 +16,18 @@ MIN_FLIPS = 5
 
 def headlines(result: CompareResult) -> list[Headline]:
     if result.row_changes is not None:
-        return [_of_models(result, result.row_changes), *_of_drivers(result)]
-    of_data = [*_of_predictions(result), *_of_inputs(result)] or [_of_steady_data(result)]
-    return sorted([*of_data, *_of_drivers(result)], key=lambda headline: -headline.concern)[:2]
+        found = [_of_models(result, result.row_changes)]
+    else:
+        found = [*_of_predictions(result), *_of_inputs(result)] or [_of_steady_data(result)]
+    found += _of_drivers(result)
+    # Steady shares are no comfort beside a real change: a feature whose effect is reversed keeps its share.
+    concerning = [headline for headline in found if headline.concern >= Concern.NOTABLE]
+    return (concerning or found)[:2]
 
 
 def _of_predictions(result: CompareResult) -> list[Headline]:
     is_large = words.predictions_drifted(result) and result.prediction_psi >= words.LARGE_PSI
-    concern = Concern.SERIOUS if is_large else Concern.NOTABLE
+    concern = Concern.SERIOUS if is_large and words.has_enough_rows(result) else Concern.NOTABLE
     if _has_mean_moved(result):
         return [Headline(concern, f"Since the reference data, {_mean_change(result)}{_main_cause(result)}.")]
     if words.predictions_drifted(result):
@@ -73,12 +77,16 @@ def _rounding(result: CompareResult) -> float:
 
 
 def _has_mean_moved(result: CompareResult) -> bool:
-    """Whether the mean response changed both materially and beyond noise."""
+    """Whether the mean response changed materially, and surely by half of what is material."""
+    interval = result.response_shift_interval
+    if interval is None:
+        return False
     before, after = words.mean_responses(result)
     least = MATERIAL_DEVIATIONS * result.before.response_deviation
     if words.is_probability(result) or result.scale == "log":
         least = min(least, MATERIAL_RATIO * before)
-    return words.excludes_zero(result.response_shift_interval) and abs(after - before) > least + _rounding(result)
+    least += _rounding(result)
+    return abs(after - before) > least and (interval[0] > least / 2 or interval[1] < -least / 2)
 
 
 def _mean_change(result: CompareResult) -> str:

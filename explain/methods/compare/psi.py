@@ -6,6 +6,7 @@ With `before` and `after` a bin's share of each side's weight,
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,13 @@ from explain.methods.compare.result import BinKind, ShareBin
 from explain.stats.factorized import MISSING
 from explain.stats.grids import cells, commonest
 from explain.stats.quantiles import quantile_positions
-from explain.values import Cell, Floats, Ints
+from explain.values import Bools, Cell, Floats, Ints
 
 # A smaller share counts as this one, since an empty bin would make the index infinite.
 SMALLEST_SHARE = 1e-4
 # Of more levels than this, only the commonest have their own bins, and only if they have enough rows.
 MAX_LEVELS = 50
 MIN_LEVEL_ROWS = 10
-SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class BinnedColumn:
     """`[side, bin]`: the share of the side's weight."""
     squares: Floats
     """`[side, bin]`: the sum of the rows' squared shares."""
+    n_rows: Floats
+    """`[side]`."""
 
     @classmethod
     def of(
@@ -68,14 +70,15 @@ class BinnedColumn:
             bin_of_level=bin_of_level,
             shares=np.array([np.bincount(bins, shares, n_all_bins) for bins, shares in sides]),
             squares=np.array([np.bincount(bins, np.square(shares), n_all_bins) for bins, shares in sides]),
+            n_rows=np.array([len(shares) for shares in row_shares], dtype=np.float64),
         )
 
-    @property
+    @cached_property
     def psi(self) -> float:
         before, after = np.maximum(self.shares, SMALLEST_SHARE)
         return float(np.sum((after - before) * np.log(after / before)))
 
-    @property
+    @cached_property
     def p_value(self) -> float:
         """From a chi-squared test on effective counts, which without weights are the numbers of rows."""
         from scipy.special import chdtrc, xlogy
@@ -83,15 +86,26 @@ class BinnedColumn:
         is_used = self.squares.any(axis=0)
         if is_used.sum() < 2:
             return 1.0
-        effective_sizes = 1 / self.squares.sum(axis=1, keepdims=True)
-        counts = self.shares[:, is_used] * effective_sizes
-        # A bin of heavy rows says less than its weight suggests, and one of light rows more.
-        counts *= counts.sum(axis=0) / (self.squares[:, is_used] * effective_sizes**2).sum(axis=0)
+        counts = self._effective_counts(is_used)
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         # Pearson's statistic is too large where one side is much smaller, and the likelihood ratio in sparse bins.
         pearson = np.sum(np.square(counts - expected) / expected)
         likelihood_ratio = 2 * np.sum(xlogy(counts, counts / expected))
         return float(chdtrc(is_used.sum() - 1, max(min(pearson, likelihood_ratio), 0)))
+
+    def _effective_counts(self, is_used: Bools) -> Floats:
+        """`[side, bin]`: how many rows of equal weight would say as much."""
+        n_rows = self.n_rows[:, None]
+        # The sums of the weights and of their squares, where each side's weights have a mean of 1.
+        weights = self.shares[:, is_used] * n_rows
+        squares = self.squares[:, is_used] * n_rows**2
+        # A bin of heavy rows says less than its weight suggests. Both sides tell how heavy they are, since a small
+        # side may happen to lack them.
+        counts = weights * weights.sum(axis=0) / squares.sum(axis=0)
+        # A side whose weights vary more than both sides' together says less still.
+        design_effects = squares.sum(axis=1, keepdims=True) / n_rows
+        effective: Floats = counts * np.minimum(squares.sum() / n_rows.sum() / design_effects, 1)
+        return effective
 
     def stability(self, *, with_bins: bool) -> Stability:
         used = np.flatnonzero(self.shares.any(axis=0)).tolist()

@@ -28,7 +28,7 @@ class FeatureChange(Value):
     psi: float = 0
     """The population stability index of its values. It is 0 between two models, which see the same rows."""
     psi_is_beyond_noise: bool = False
-    """Whether the bins differ by more than chance, at the 5% level for all the features together."""
+    """Whether the bins differ by more than chance, at the 1% level for all the features together."""
     contribution: float | None = None
     """Its part of `prediction_shift` between two tables. Null between two models."""
     contribution_standard_error: float | None = None
