@@ -133,8 +133,12 @@ def _pickled_answer(call: Callable[[WorkerCache], object], handover: _Handover, 
 
 
 def _run_from_file(file: StoredFile, position: int, context: PartContext, cache: WorkerCache) -> object:
-    parts = cache.get(f"parts {file.name}", (file.name,), partial(_load, file, cache.folder))
-    return context.task(parts[position].work).call(cache)
+    def work(workspace: Workspace) -> object:
+        # Loading may evict what this task has not used yet. So it comes after the workspace has been looked up.
+        parts = cache.get(f"parts {file.name}", (file.name,), partial(_load, file, cache.folder))
+        return parts[position].work(workspace)
+
+    return context.task(work).call(cache)
 
 
 def _merge(

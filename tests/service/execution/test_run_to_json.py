@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from explain import PartialDependence, Shap
 from explain.core import by_case
+from explain.core.binder import Binder
 from explain.core.roles import Roles
 from explain.core.study import DATASET, REFERENCE, Study
 from explain.methods import METHODS
@@ -86,6 +87,21 @@ def test_the_cases_of_a_large_result_are_not_in_its_outline(workers, kind, monke
     stored = workers.to_json(kind(n_rows=None, **{"n_ice": 200} if kind is PartialDependence else {}))
     whole, outline = ((workers.files.folder / file.name).stat().st_size for file in (stored.json, stored.outline))
     assert outline < whole / 5
+
+
+def test_a_worker_that_is_short_of_memory_binds_once_for_all_stages(tmp_path, monkeypatch):
+    workers = InProcess(tmp_path)
+    positive_class = workers.study.models[0].classes[-1]
+    workers.study = workers.study.model_copy(update={"roles": Roles(positive_class=positive_class)})
+    monkeypatch.setattr(WorkerCache, "is_short_of_memory", True)
+    monkeypatch.setattr(run_to_json, "MAX_HELD_BYTES", 0)
+    run = workers.run
+    monkeypatch.setattr(workers, "run", lambda *arguments: workers.cache.begin_task() or run(*arguments))
+    binders = []
+    bind = Binder._bind
+    monkeypatch.setattr(Binder, "_bind", lambda self, *arguments: binders.append(self) or bind(self, *arguments))
+    workers.to_json(PartialDependence())
+    assert len(binders) == 1
 
 
 def test_a_small_run_writes_no_file(workers):
