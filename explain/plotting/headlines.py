@@ -24,3 +24,5 @@ class Headline:
     """One sentence that stands alone, for a reader who knows no statistics."""
     is_essential: bool = False
     """Whether a summary must have it, however much bad news there is. How good the model is, is such a sentence."""
+    topic: str | None = None
+    """Names a fact of which several methods may tell. A summary has one sentence for it."""

@@ -19,6 +19,10 @@ CAPTION = (
     "This holds for new data only if the model was not trained on these rows."
 )
 N_FEATURES_IN_FINDING = 3
+# A feature with less than this share of the top one's importance is not named beside it.
+MIN_SHARE_OF_TOP = 0.02
+# A feature is called harmful if shuffling it surely lowers the loss by this share.
+MIN_HARM = 0.02
 
 
 @view_of.register(PermutationImportanceResult)
@@ -43,12 +47,14 @@ class PermutationImportanceView(View[PermutationImportanceResult]):
         ]
 
     def findings(self) -> list[str]:
-        return [_finding(model) for model in self.result.models]
+        return [finding for model in self.result.models for finding in [_finding(model), *_harm_findings(model)]]
 
     def headlines(self) -> list[Headline]:
         """Models that rely on the same features share a sentence."""
-        by_features = group_by(self.result.models, lambda model: joined(_leading_features(model)))
-        return [_headline(models, features, len(self.result.models)) for features, models in by_features.items()]
+        by_harmful = group_by(self.result.models, lambda model: joined(_harmful_features(model)))
+        by_leading = group_by(self.result.models, lambda model: joined(_leading_features(model)))
+        harms = [_harm_headline(names, _whose(models, self.result)) for names, models in by_harmful.items() if names]
+        return harms + [_help_headline(names, _whose(models, self.result)) for names, models in by_leading.items()]
 
     def figures(self, selection: ChartSelection) -> list[Figure]:
         rankings = [_ranking(model, position) for position, model in selection.among(self.result.models)]
@@ -64,14 +70,33 @@ def _significant(model: ModelImportances) -> list[Importance]:
 
 
 def _leading_features(model: ModelImportances) -> list[str]:
-    return [importance.feature for importance in _significant(model)[:N_FEATURES_IN_FINDING]]
+    significant = _significant(model)[:N_FEATURES_IN_FINDING]
+    return [one.feature for one in significant if one.difference >= MIN_SHARE_OF_TOP * significant[0].difference]
 
 
-def _headline(models: list[ModelImportances], features: str, n_all_models: int) -> Headline:
-    whose = "" if len(models) == n_all_models else f" of {joined(model.name for model in models)}"
+def _harmful_features(model: ModelImportances) -> list[str]:
+    """Those whose shuffling clearly lowers the loss, as where a feature's effect has reversed since training."""
+    least = MIN_HARM * model.baseline_loss
+    return [importance.feature for importance in reversed(model.importances) if importance.interval[1] < -least]
+
+
+def _whose(models: list[ModelImportances], result: PermutationImportanceResult) -> str:
+    return "" if len(models) == len(result.models) else f" of {joined(model.name for model in models)}"
+
+
+def _help_headline(features: str, whose: str) -> Headline:
     if not features:
         return Headline(Concern.NOTABLE, f"No single feature clearly improves the predictions{whose}.")
-    return Headline(Concern.NEUTRAL, f"The predictions{whose} rely most on {features}.")
+    return Headline(Concern.NEUTRAL, f"The predictions{whose} owe their accuracy most to {features}.")
+
+
+def _harm_headline(features: str, whose: str) -> Headline:
+    return Headline(Concern.NOTABLE, f"The predictions{whose} are made worse by the way in which they use {features}.")
+
+
+def _harm_findings(model: ModelImportances) -> list[str]:
+    harmful = joined(_harmful_features(model))
+    return [f"{model.name} is misled by {harmful} on these rows: shuffling lowers its loss."] if harmful else []
 
 
 def _finding(model: ModelImportances) -> str:

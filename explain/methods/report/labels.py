@@ -35,7 +35,8 @@ def labelled(section: R, labels: Mapping[str, str]) -> R:
     for option in OPTIONS_WITH_COLUMNS:
         if option in options:
             options[option] = _renamed(options[option], labels)
-    shown = provenance.model_copy(update={"options": options, "target": _renamed(provenance.target, labels)})
+    roles = {role: _renamed(column, labels) for role, column in provenance.columns.items()}
+    shown = provenance.model_copy(update={"options": options, **roles})
     return with_labels(section, labels).model_copy(update={"provenance": shown})
 
 

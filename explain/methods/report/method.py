@@ -23,7 +23,7 @@ from explain.methods.report.notes import failure_notes, section_notes
 from explain.methods.report.on_features import likely_requests, sections_on_features
 from explain.methods.report.result import ReportResult, SectionResult
 from explain.methods.report.sections import MAX_AUTO_ROWS, Failure, Sections, run_all
-from explain.methods.report.summary import headlines_by_method, on_what_is_lacking, summarize
+from explain.methods.report.summary import headlines_by_method, on_what_is_covered, summarize
 from explain.methods.surrogates import SurrogateTree
 from explain.methods.weak_spots import WeakSpots
 
@@ -134,6 +134,6 @@ class Report(FeatureMethod[ReportResult]):
         return methods
 
     def _summary(self, results: list[SectionResult], failures: list[Failure], study: Study) -> list[str]:
-        lacking = on_what_is_lacking(study.roles.target is not None, [failure.heading for failure in failures])
+        coverage = on_what_is_covered(study.roles, [failure.heading for failure in failures], self.labels)
         shown = [labelled(result, self.labels) for result in results]
-        return summarize([lacking, *headlines_by_method(shown)])
+        return summarize([coverage, *headlines_by_method(shown)])

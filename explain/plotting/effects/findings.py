@@ -6,7 +6,7 @@ from explain.plotting.effects.curves import Curve, CurveSet, group_by
 from explain.plotting.effects.shapes import Points, Shape, missing_value_shift, shape_of
 from explain.plotting.headlines import Concern, Headline
 from explain.plotting.selection import ChartSelection, quantity
-from explain.wording import joined, points
+from explain.wording import apart, chance, joined, points
 
 N_FINDINGS = 3
 
@@ -14,20 +14,37 @@ N_FINDINGS = 3
 def effect_findings(curve_set: CurveSet) -> list[str]:
     """One finding for each of the first few features."""
     by_feature = group_by(curve_set.selected(ChartSelection()), lambda curve: curve.feature)
-    return [" ".join(_sentences(curve_set, curves)) for curves in list(by_feature.values())[:N_FINDINGS]]
+    return [_finding(curve_set, curves) for curves in list(by_feature.values())[:N_FINDINGS]]
 
 
 def effect_headlines(curve_set: CurveSet) -> list[Headline]:
-    """The first sentence about the first feature."""
-    by_feature = group_by(curve_set.selected(ChartSelection()), lambda curve: curve.feature)
-    return [Headline(Concern.NEUTRAL, _sentences(curve_set, curves)[0]) for curves in list(by_feature.values())[:1]]
+    """The two extremes of the first feature's largest curve. Its whole shape would be too much for a summary."""
+    curves = curve_set.selected(ChartSelection())
+    of_first = [curve for curve in curves if curve.feature == curves[0].feature and curve.spread]
+    if not of_first:
+        return []
+    curve = max(of_first, key=lambda one: one.spread)
+    lowest = min(curve.values)
+    highest = max(curve.values)
+    if curve.scale == "probability" and curve.output != "expected_rank":
+        low, high = chance(lowest), chance(highest)
+    else:
+        low, high = apart([lowest, highest], highest - lowest)
+    at_low, at_high = points([curve.grid[curve.values.index(value)] for value in (lowest, highest)])
+    measured = quantity(curve.output, curve.scale, curve_set.target)
+    whose = f" in {curve.model}" if curve_set.has_several_models else ""
+    text = (
+        f"If only {curve.feature} is changed, the average {measured}{whose} goes from {low} at {at_low} "
+        f"to {high} at {at_high}."
+    )
+    return [Headline(Concern.NEUTRAL, text)] if low != high else []
 
 
-def _sentences(curve_set: CurveSet, curves: Sequence[Curve]) -> list[str]:
+def _finding(curve_set: CurveSet, curves: Sequence[Curve]) -> str:
     """Of one feature's curves, describes the output that varies most, in each model that has it."""
     largest = max(curves, key=lambda curve: curve.spread)
     if not largest.spread:
-        return [f"Changing {largest.feature} does not move the average prediction."]
+        return f"Changing {largest.feature} does not move the average prediction."
     comparable = [curve for curve in curves if curve.output == largest.output and curve.scale == largest.scale]
     measured = quantity(largest.output, largest.scale, curve_set.target)
     opening = f"{_opening(largest)}, the {measured}"
@@ -38,7 +55,7 @@ def _sentences(curve_set: CurveSet, curves: Sequence[Curve]) -> list[str]:
         sentences += [f"In {model}, it {_whole(shape)}." for model, shape in others]
     else:
         sentences = [f"{opening} {joined(_clauses(shapes, curve_set.has_several_models))}."]
-    return sentences + _on_missing_values(comparable, curve_set.has_several_models)
+    return " ".join(sentences + _on_missing_values(comparable, curve_set.has_several_models))
 
 
 def _opening(curve: Curve) -> str:

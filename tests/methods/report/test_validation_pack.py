@@ -150,3 +150,30 @@ def test_a_summary_has_the_worst_first_and_no_section_crowds_out_another():
     ]
     assert summarize(sections) == ["c1", "a0", "a1", "a2", "a3", "a4", "c0", "quality"]
     assert summarize(sections[2:]) == ["c1", "c0", "b0"]
+
+
+def test_a_fact_that_two_methods_find_is_told_once():
+    mild = Headline(Concern.NOTABLE, "too low", topic="mean")
+    grave = Headline(Concern.SERIOUS, "far too low", topic="mean")
+    assert summarize([[mild], [grave]]) == ["far too low"]
+
+
+def test_a_feature_whose_effect_has_reversed_is_named_as_harmful():
+    def said(table):
+        return " ".join(Explainer(MODEL, table, target="dflt_f").run(Report(n_top=1)).summary)
+
+    assert "made worse by the way in which they use inc_m." in said(BEFORE.assign(inc_m=-BEFORE["inc_m"]))
+    assert "made worse" not in said(BEFORE)
+
+
+def test_the_summary_names_a_filter_and_gives_the_top_features_extremes():
+    report = Explainer(MODEL, BEFORE, target="dflt_f", where={"sex_c": "F"}).run(Report(n_top=1, labels=LABELS))
+    assert "This report is only about the rows where Sex is F." in report.summary
+
+    [effect] = section(report, "partial_dependence").models[0].effects
+    women = BEFORE[BEFORE["sex_c"] == "F"][FEATURES]
+    ends = [MODEL.predict_proba(women.assign(**{effect.feature: effect.grid[end]}))[:, 1].mean() for end in (0, -1)]
+    [sentence] = [one for one in report.summary if one.startswith(f"If only {LABELS[effect.feature]} is changed")]
+    assert [float(share) / 100 for share in re.findall(r"([\d.]+)%", sentence)] == pytest.approx(
+        sorted(ends), abs=0.005
+    )
