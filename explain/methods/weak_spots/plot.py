@@ -80,6 +80,8 @@ class WeakSpotsView(View[WeakSpotsResult]):
         series = []
         for model in models:
             spots = [spot for spot in model.spots if selection.includes(*spot.features)]
+            if model.spots and not spots:
+                continue
             panels += _loss_panels(model, spots)
             series += [WRONG if spot.is_model_wrong else OTHER for spot in spots]
         if not series:
