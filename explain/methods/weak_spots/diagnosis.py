@@ -85,7 +85,9 @@ def diagnose(errors: RowErrors, inside: Bools, output: int, split: Split) -> Dia
         return "unclear" if has_excess else "large_values"
     if has_excess:
         return "overconfident" if excess.is_clear else "unclear"
-    is_cleared = is_expected_higher and max(-bias.lower, bias.upper) <= MAX_DOUBT
+    # Far fewer errors than it expects mean that its doubt is misplaced, as on rows that it was trained on.
+    is_doubt_right = EXCESS_RATIO * mean(errors.losses, rows) >= expected
+    is_cleared = is_expected_higher and is_doubt_right and max(-bias.lower, bias.upper) <= MAX_DOUBT
     return "hard" if is_cleared else "unclear"
 
 

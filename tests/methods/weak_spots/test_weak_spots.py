@@ -180,6 +180,18 @@ def test_a_wrong_slice_outranks_a_hard_one_with_a_higher_loss(random):
     assert (of_zero.output, of_zero.diagnosis) == ("0", "too_high")
 
 
+def test_a_slice_is_not_hard_where_the_model_doubts_but_is_never_wrong(random):
+    table = features(4000, random)
+    is_positive = table["x0"] >= 0.5
+
+    def predict(rows):
+        doubt = np.where(rows["region"] == "A", 0.3, 0.01)
+        return np.where(rows["x0"] >= 0.5, 1 - doubt, doubt)
+
+    spots = classification(table, predict, is_positive.astype(float), random).spots(features=["region"])
+    assert [(spot.text, spot.diagnosis) for spot in spots] == [("region is A", "unclear")]
+
+
 def test_predictions_of_a_half_are_not_hard_where_the_outcome_is_nearly_sure(random):
     table = features(4000, random)
 
