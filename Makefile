@@ -22,6 +22,8 @@ lint: $(VENV)/with-test $(VENV)/with-lint
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/with-benchmarks
+	@# It asks for NumPy 1, but runs on 2.
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps pysubgroup==0.9.0
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: $(BIN)/uv

@@ -62,6 +62,8 @@ def machine():
         "woodelf-explainer",
         "treecf",
         "dice-ml",
+        "fairlearn",
+        "pysubgroup",
         "lightgbm",
         "numpy",
         "numba",
