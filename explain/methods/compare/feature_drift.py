@@ -97,7 +97,7 @@ def _ordered_values(workspace: Workspace, feature: str, rows: Ints) -> "pd.Serie
     if _family(workspace.binding.kind(feature)) == "number":
         return pd.Series(values.to_numpy(np.float64, na_value=np.nan))
     if isinstance(values.dtype, pd.DatetimeTZDtype):
-        return values.dt.tz_convert(None)  # The tables may have different time zones.
+        values = values.dt.tz_convert(None)  # The tables may have different time zones.
     return values
 
 

@@ -96,7 +96,7 @@ class Compare(Method[CompareResult]):
         sizes, budget = self._likely_work(dimensions.study, dimensions.n_rows, n_features)
         n_cases = sum(min(budget.n_cases, size) for size in sizes)
         n_background = min(budget.n_background or sizes[0], sizes[0])
-        count = sum(sizes) + n_cases * n_background * max(count_predictions(n_features, 1), 1)
+        count: float = sum(sizes) + n_cases * n_background * max(count_predictions(n_features, 1), 1)
         if REFERENCE in dimensions.study.tables:
             count += sum(sizes) + count_gap_predictions(n_features, 1, self.n_pairs)
         return count

@@ -83,7 +83,7 @@ class BinnedColumn:
         """From a chi-squared test on effective counts, which without weights are the numbers of rows."""
         from scipy.special import chdtrc, xlogy
 
-        is_used = self.squares.any(axis=0)
+        is_used = self.squares.sum(axis=0) > 0
         if is_used.sum() < 2:
             return 1.0
         counts = self._effective_counts(is_used)
