@@ -1,11 +1,10 @@
 """The sentences of a `CalibrationResult`: where each model is too high or too low."""
 
 from dataclasses import dataclass, replace
-from math import isclose
 
+from explain.methods.calibration.amounts import amount, prediction_range
 from explain.methods.calibration.ranking import worst_first
 from explain.methods.calibration.result import (
-    CalibrationBin,
     CalibrationResult,
     CalibrationSummary,
     Miscalibration,
@@ -13,12 +12,14 @@ from explain.methods.calibration.result import (
 )
 from explain.plotting.headlines import Concern, Headline
 from explain.plotting.selection import main_outputs, quantity
-from explain.wording import MISSING, OTHER, capitalized, chance, counted, joined, number
+from explain.wording import MISSING, OTHER, capitalized, counted, joined, number, percent
 
 MAX_CLASSES_NAMED = 3
 MAX_RANGES_NAMED = 2
 MAX_FEATURES_NAMED = 3
 MAX_HEADLINES = 2
+# Classes that hold more than this share of the rows are spoken of before rarer ones.
+MOST_ROWS = 0.5
 # A calibration slope is worth a sentence if it is further than this from 1.
 SLOPE_TOLERANCE = 0.1
 
@@ -30,7 +31,7 @@ def findings(result: CalibrationResult) -> list[str]:
 def headlines(result: CalibrationResult) -> list[Headline]:
     """The worst news of each model comes before any model's second worst."""
     if len(result.models) == 1:
-        subject = Subject(result, result.models[0].model_copy(update={"name": "the model"}))
+        subject = Subject(result, result.models[0], alias="the model")
         return [replace(one, text=capitalized(one.text)) for one in subject.headlines()[:MAX_HEADLINES]]
     by_model = [Subject(result, model).headlines() for model in result.models]
     ranked = [(place, headline) for of_model in by_model for place, headline in enumerate(of_model)]
@@ -38,22 +39,11 @@ def headlines(result: CalibrationResult) -> list[Headline]:
     return [headline for _, headline in ranked[:MAX_HEADLINES]]
 
 
-def amount(model: ModelCalibration, value: float, difference: float = 0) -> str:
-    """A mean prediction or target, with enough digits to show this difference."""
-    if model.scale == "probability":
-        is_blurred = difference and chance(value) in (chance(value + difference), chance(value - difference))
-        return f"{number(100 * value)}%" if is_blurred and 0 < value < 1 else chance(value)
-    figures = 3
-    while difference and figures < 8 and abs(value) > abs(difference) * 10 ** (figures - 1):
-        figures += 1
-    return number(value, figures)
-
-
-def prediction_range(model: ModelCalibration, rows: CalibrationBin) -> str:
-    """Such as `1.2% to 4.5%`."""
-    ends = [end for end in rows.bounds or () if isinstance(end, float)]
-    width = 0 if isclose(ends[0], ends[1], rel_tol=1e-6) else ends[1] - ends[0]
-    return " to ".join(dict.fromkeys(amount(model, end, width) for end in ends))
+@dataclass(frozen=True)
+class Miss:
+    headline: Headline
+    size: float
+    """The weight of its rows times their difference. For a class, that is how many cases are miscounted."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +52,11 @@ class Subject:
 
     result: CalibrationResult
     model: ModelCalibration
+    alias: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.model.name
 
     @property
     def outputs(self) -> list[str]:
@@ -81,35 +76,52 @@ class Subject:
         by_feature = self._by_feature()
         if not (overall or by_prediction or by_feature):
             return [self._nothing_found().text]
-        concerns = overall[:MAX_CLASSES_NAMED] + by_prediction[:MAX_RANGES_NAMED]
+        misses = overall[:MAX_CLASSES_NAMED] + by_prediction[:MAX_RANGES_NAMED]
         for _, of_feature in by_feature[:MAX_FEATURES_NAMED]:
-            concerns += of_feature[:MAX_RANGES_NAMED]
-        sentences = [concern.text for concern in concerns]
+            misses += of_feature[:MAX_RANGES_NAMED]
+        sentences = [miss.headline.text for miss in misses]
         if not overall and len(self.summaries) == 1:
             sentences.insert(0, f"{capitalized(self._on_average(self.summaries[0]))}.")
         sentences += self._slopes()[:1]
         if len(overall) > MAX_CLASSES_NAMED:
-            sentences.append(f"In all, {self.model.name} is off on average for {len(overall)} classes.")
+            sentences.append(f"In all, {self.name} is off on average for {len(overall)} classes.")
         others = [feature for feature, _ in by_feature[MAX_FEATURES_NAMED:]]
         if others:
-            sentences.append(f"{self.model.name} is also off for some values of {joined(others)}.")
+            sentences.append(f"{self.name} is also off for some values of {joined(others)}.")
         return sentences
 
     def headlines(self) -> list[Headline]:
         along_features = [of_feature[0] for _, of_feature in self._by_feature()]
-        concerns = self._overall()[:1] + along_features[:1] + self._by_prediction()[:1]
-        return sorted(concerns, key=lambda headline: -headline.concern) or [self._nothing_found()]
+        misses = self._overall()[:1] + along_features[:1] + self._by_prediction()[:1]
+        misses.sort(key=lambda miss: -miss.headline.concern)
+        return self._backwards() + [miss.headline for miss in self._ranked(misses)] or [self._nothing_found()]
 
-    def _overall(self) -> list[Headline]:
+    def _ranked(self, misses: list[Miss]) -> list[Miss]:
+        """Among several classes, the largest first, since the clearest is often of a class that few rows have."""
+        return sorted(misses, key=lambda miss: -miss.size) if len(self.outputs) > 1 else misses
+
+    def _overall(self) -> list[Miss]:
         found = [summary.miscalibration for summary in self.summaries if summary.miscalibration]
-        return [self._concern(one, "on average") for one in found]
+        return [self._miss(one, "on average", self._topic_of_mean) for one in found]
 
-    def _by_prediction(self) -> list[Headline]:
-        concerns = []
+    @property
+    def _topic_of_mean(self) -> str:
+        return f"mean of {self.model.name}"
+
+    def _by_prediction(self) -> list[Miss]:
+        misses = []
         for found in self._spoken_of(self.model.miscalibrations):
             predictions = prediction_range(self.model, found)
-            concerns.append(self._concern(found, f"where it predicts {predictions} ({counted(found.n_rows, 'row')})"))
-        return concerns
+            misses.append(self._miss(found, f"where it predicts {predictions} ({counted(found.n_rows, 'row')})"))
+        return self._ranked(misses)
+
+    def _backwards(self) -> list[Headline]:
+        """Only for a single output: of many classes, one may have a negative slope by chance."""
+        summary, *others = self.summaries
+        if others or not _is_backwards(summary) or not self._spoken_of(self.model.miscalibrations):
+            return []
+        text = f"{self.name} has {self._what(summary.output)} backwards: higher predictions go with lower outcomes."
+        return [Headline(Concern.SERIOUS, text, topic=f"direction of {self.model.name}")]
 
     def _slopes(self) -> list[str]:
         """Where ranges of the prediction are off, whether that is because predictions vary too much or too little."""
@@ -121,38 +133,45 @@ class Subject:
             lower, upper = summary.slope_interval
             if lower <= 1 <= upper or abs(summary.slope - 1) <= SLOPE_TOLERANCE:
                 continue
-            fault = "too extreme" if summary.slope < 1 else "too close to their average"
+            if _is_backwards(summary):
+                fault = "backwards, so that higher predictions go with lower outcomes"
+            elif lower <= 0:
+                fault = "not shown to rise with the outcomes"
+            else:
+                fault = "too extreme" if summary.slope < 1 else "too close to their average"
             sentences.append(
-                f"The predictions of {self.model.name} are {fault}: for {self._what(summary.output)}, its calibration "
+                f"The predictions of {self.name} are {fault}: for {self._what(summary.output)}, its calibration "
                 f"slope is {number(summary.slope)}, where 1 is ideal."
             )
         return sentences
 
-    def _by_feature(self) -> list[tuple[str, list[Headline]]]:
+    def _by_feature(self) -> list[tuple[str, list[Miss]]]:
         """The features along which the model is off, the worst first."""
         by_feature = []
         for effect in worst_first(self.model.effects, self.outputs):
             spoken_of = self._spoken_of(effect.miscalibrations)
             spoken_of.sort(key=lambda found: -effect.z_scores[found.output])
-            concerns = [self._concern(found, _where(effect.feature, found)) for found in spoken_of]
-            if concerns:
-                by_feature.append((effect.feature, concerns))
+            misses = [self._miss(found, _where(effect.feature, found)) for found in spoken_of]
+            if misses:
+                by_feature.append((effect.feature, self._ranked(misses)))
+        if len(self.outputs) > 1:
+            by_feature.sort(key=lambda entry: -entry[1][0].size)
         return by_feature
 
     def _spoken_of(self, miscalibrations: list[Miscalibration]) -> list[Miscalibration]:
         outputs = self.outputs
         return [found for found in miscalibrations if found.output in outputs]
 
-    def _concern(self, found: Miscalibration, where: str) -> Headline:
+    def _miss(self, found: Miscalibration, where: str, topic: str | None = None) -> Miss:
         difference = found.observed - found.predicted
         predicted = amount(self.model, found.predicted, difference)
         observed = amount(self.model, found.observed, difference)
         verb = "overestimates" if found.direction == "too_high" else "underestimates"
         text = (
-            f"{self.model.name} {verb} {self._what(found.output)} {where}: "
-            f"{predicted} predicted, against {observed} actual."
+            f"{self.name} {verb} {self._what(found.output)} {where}: {predicted} predicted, against {observed} actual."
         )
-        return Headline(Concern.SERIOUS if found.is_severe else Concern.NOTABLE, text)
+        concern = Concern.SERIOUS if found.is_severe else Concern.NOTABLE
+        return Miss(Headline(concern, text, topic=topic), found.weight * abs(difference))
 
     def _what(self, output: str) -> str:
         target = self.result.provenance.target
@@ -163,39 +182,61 @@ class Subject:
     def _on_average(self, summary: CalibrationSummary) -> str:
         predicted = amount(self.model, summary.predicted, summary.tolerance)
         observed = amount(self.model, summary.observed, summary.tolerance)
-        return (
-            f"on average, {self.model.name} puts {self._what(summary.output)} at {predicted}, against {observed} actual"
-        )
+        return f"on average, {self.name} puts {self._what(summary.output)} at {predicted}, against {observed} actual"
 
     def _nothing_found(self) -> Headline:
         """It reassures only if the rows could have shown a material difference on average."""
-        name = self.model.name
+        name = self.name
         summaries = self.summaries
         unsure = [summary for summary in summaries if not _is_surely_close(summary)]
         if unsure:
-            summary = unsure[0]
-            text = f"The rows are too few, or vary too little, to tell whether {name} is right on average"
-            if summary.interval:
-                lower, upper = (amount(self.model, end, summary.tolerance) for end in summary.interval)
-                predicted = amount(self.model, summary.predicted, summary.tolerance)
-                text = (
-                    f"{name} shows no clear, large bias, but the rows are too few to rule one out: it puts "
-                    f"{self._what(summary.output)} at {predicted} on average, and the truth may be {lower} to {upper}"
-                )
-            return Headline(Concern.NEUTRAL, f"{text}.")
+            return Headline(Concern.NEUTRAL, f"{self._too_few_rows(unsure)}.", topic=self._topic_of_mean)
         nowhere = "no group of rows that was checked shows a clear, large bias"
         if len(summaries) > 1:
             text = f"On average, {name} predicts each class about as often as it occurs, and {nowhere}."
         else:
             text = f"{capitalized(self._on_average(summaries[0]))}, and {nowhere}."
-        return Headline(Concern.REASSURING, text)
+        return Headline(Concern.REASSURING, text, topic=self._topic_of_mean)
+
+    def _too_few_rows(self, unsure: list[CalibrationSummary]) -> str:
+        """Of several classes, it leads with those that concern the most rows."""
+        share_sure = sum(summary.observed for summary in self.summaries if _is_surely_close(summary))
+        if share_sure > MOST_ROWS:
+            classes = joined((summary.output for summary in unsure), conjunction="or")
+            return (
+                f"On average, {self.name} is about right for the classes that hold {percent(share_sure)} of the cases, "
+                f"but the rows are too few to tell where {self.result.provenance.target} is {classes}"
+            )
+        summary = max(unsure, key=_largest_possible_miss)
+        if summary.interval is None:
+            return f"The rows are too few, or vary too little, to tell whether {self.name} is right on average"
+        lower, upper = (amount(self.model, end, summary.tolerance) for end in summary.interval)
+        predicted = amount(self.model, summary.predicted, summary.tolerance)
+        return (
+            f"{self.name} {_doubt(summary.predicted, summary.interval)}: it puts "
+            f"{self._what(summary.output)} at {predicted} on average, and the truth may be {lower} to {upper}"
+        )
+
+
+def _doubt(predicted: float, interval: tuple[float, float]) -> str:
+    """Words to follow the name of a model that is neither shown to be off nor shown to be close."""
+    lower, upper = interval
+    if lower <= predicted <= upper:
+        return "shows no clear, large bias, but the rows are too few to rule one out"
+    return f"may be too {'low' if predicted < lower else 'high'}, but the rows are too few to tell by how much"
+
+
+def _is_backwards(summary: CalibrationSummary) -> bool:
+    return summary.slope_interval is not None and summary.slope_interval[1] < 0
 
 
 def _is_surely_close(summary: CalibrationSummary) -> bool:
     """Whether the whole interval lies within a material difference of the prediction."""
-    if summary.interval is None:
-        return False
-    return all(abs(end - summary.predicted) <= summary.tolerance for end in summary.interval)
+    return _largest_possible_miss(summary) <= summary.tolerance
+
+
+def _largest_possible_miss(summary: CalibrationSummary) -> float:
+    return max((abs(end - summary.predicted) for end in summary.interval or ()), default=float("inf"))
 
 
 def _where(feature: str, found: Miscalibration) -> str:

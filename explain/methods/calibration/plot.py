@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from explain.methods.calibration.amounts import amount, prediction_range
 from explain.methods.calibration.figures import feature_figures, reliability_figure
-from explain.methods.calibration.findings import Subject, amount, findings, headlines, prediction_range
+from explain.methods.calibration.findings import Subject, findings, headlines
 from explain.methods.calibration.result import CalibrationBin, CalibrationResult, ModelCalibration
 from explain.plotting.chart import Figure
 from explain.plotting.headlines import Headline

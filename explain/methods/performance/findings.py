@@ -13,6 +13,7 @@ from explain.methods.performance.judging import (
     mean_to_report,
     merit,
     metric_text,
+    ranks_backwards,
     rounding,
     scale_free_metric,
 )
@@ -87,6 +88,9 @@ def _against_constant(model: ModelPerformance, result: PerformanceResult) -> lis
         return f"{metric_text(model, metric)} against {format_metric(metric, model.baseline[metric])}"
 
     own = common_metrics([model])[0]
+    if ranks_backwards(model):
+        backwards = f"{model.name} ranks rows backwards: {metric_text(model, 'auc')}, where chance gives 0.5."
+        return [*sentences, f"{backwards} Check whether the target was coded the other way round in training."]
     if not beats_constant(model, own):
         if is_ahead(model, own, model.baseline[own]):
             return [

@@ -14,6 +14,8 @@ ROUNDING = 1e-6
 # Models seldom reach these scores on new rows. On very few rows, luck can reach them.
 NEARLY_PERFECT = {"auc": 0.999, "r2": 0.995}
 MIN_ROWS_TO_SUSPECT = 30
+# A model ranks backwards if its AUC is below this, and its whole interval below a half.
+BACKWARDS_AUC = 0.45
 
 
 def common_metrics(models: Sequence[ModelPerformance]) -> list[str]:
@@ -70,6 +72,27 @@ def beats_constant(model: ModelPerformance, metric: str) -> bool:
         return True
     least_gain, _ = gains(model.versus_baseline[metric], metric)
     return least_gain > rounding(model, metric)
+
+
+def ranks_backwards(model: ModelPerformance) -> bool:
+    auc = model.metrics.get("auc")
+    interval = model.intervals.get("auc")
+    if auc is None or interval is None or model.is_small:
+        return False
+    return auc < BACKWARDS_AUC and interval[1] < 0.5
+
+
+def is_surely_ahead(model: ModelPerformance, other: ModelPerformance, first: ModelPerformance, metric: str) -> bool:
+    """By their paired differences from the first model. Where neither is the first, those must not overlap."""
+
+    def gains_on_first(one: ModelPerformance) -> tuple[float, float]:
+        if one is first:
+            return (0, 0)
+        return gains(one.versus_first.get(metric, MetricDifference(difference=0, interval=None)), metric)
+
+    least_gain, _ = gains_on_first(model)
+    _, others_greatest_gain = gains_on_first(other)
+    return least_gain - others_greatest_gain > rounding(model, metric)
 
 
 def is_nearly_perfect(model: ModelPerformance, n_rows: int) -> bool:

@@ -63,6 +63,8 @@ class Segment(Value):
     intervals: Intervals
     versus_others: dict[str, MetricDifference] = Field(default_factory=dict)
     """Its score minus the other segments' weighted mean, in the one metric by which segments are compared."""
+    size_ratio: float = 1.0
+    """Its mean target over the others', if that is above 1 and no target is negative. RMSE may grow by as much."""
     is_worse: bool = False
     """Whether it is behind them by much, and by more than noise, allowing for the number of segments."""
     is_far_off: bool = False

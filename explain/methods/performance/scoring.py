@@ -83,6 +83,11 @@ def score(
     if own.outputs.scale == "probability":
         n_clipped = int(is_clipped(rows.predictions[:, None], truth).sum())
 
+    segments = []
+    if by is not None:
+        has_log_link_or_offset = workspace.model.info.link == "log" or workspace.roles.offset is not None
+        segments = score_segments(rows, make_subgroups(workspace.dataset, by, sample), has_log_link_or_offset)
+
     names = own.outputs.names
     model = ModelPerformance(
         name=plan.name,
@@ -100,7 +105,7 @@ def score(
         deviance_power=own.outputs.deviance_power,
         residuals=residuals,
         confusion_matrix=_confusion_matrix(rows),
-        segments=[] if by is None else score_segments(rows, make_subgroups(workspace.dataset, by, sample)),
+        segments=segments,
         curves=make_curves(rows, _exposures(workspace, sample)),
     )
     return Scores(model, n_clipped, _deviance_fault(rows.predictions, truth), n_classes_left_out(rows))

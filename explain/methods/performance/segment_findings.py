@@ -3,7 +3,10 @@
 from explain.methods.performance.judging import gains, mean_text, merit
 from explain.methods.performance.result import ModelPerformance, PerformanceResult, Segment
 from explain.plotting.scores import format_interval, format_metric, metric_name
-from explain.wording import MISSING, OTHER, joined
+from explain.wording import MISSING, OTHER, joined, number
+
+# From this `size_ratio`, a segment's larger amounts are given as the reason for its larger errors.
+NOTABLY_LARGER = 1.1
 
 
 def segment_findings(result: PerformanceResult) -> list[str]:
@@ -118,5 +121,11 @@ def _none_worse(model: ModelPerformance, result: PerformanceResult) -> list[str]
     weakest = min(compared, key=_lead)
     [(metric, versus)] = weakest.versus_others.items()
     _, greatest_gain = gains(versus, metric)
-    verdict = "is within sampling noise" if greatest_gain >= 0 else "is too small or too uncertain to single it out"
+    if greatest_gain >= 0:
+        verdict = "is within sampling noise"
+    elif weakest.size_ratio >= NOTABLY_LARGER:
+        larger = f"{result.provenance.target} is {number(weakest.size_ratio, 2)} times as large there on average"
+        verdict = f"does not single it out, since {larger}"
+    else:
+        verdict = "is too small or too uncertain to single it out"
     return [f"{model.name} is weakest {where(weakest, result)}: {_scores_text(weakest)}. That gap {verdict}."]

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -90,6 +91,53 @@ def test_each_model_is_named_and_the_worst_news_comes_first():
     assert "The predictions of brash are too extreme" in " ".join(result.findings())
     assert "sound" in result.findings()[0]
     assert all(headline.text.startswith("brash") for headline in view_of(result).headlines())
+
+
+def test_a_reversed_model_is_called_backwards():
+    result = Explainer(classifier(-1), draw("probability", 2000, seed=1), target="y").run(Calibration())
+    assert "higher predictions go with lower outcomes" in view_of(result).headlines()[0].text
+    assert "are backwards" in " ".join(result.findings())
+    assert "too extreme" not in " ".join(result.findings())
+
+
+def run_classes(counts_by_group, chances_by_group):
+    """Each group has these counts of the classes 0, 1..., and is given these probabilities."""
+    pairs = [(group, y) for group, counts in enumerate(counts_by_group) for y in np.repeat(range(len(counts)), counts)]
+    chances = np.array(chances_by_group)
+    model = adapt(lambda rows: chances[rows["group"].astype(int)], features=["group"], classes=[*range(len(chances.T))])
+    return Explainer({"mine": model}, pd.DataFrame(pairs, columns=["group", "y"]), target="y").run(Calibration())
+
+
+@pytest.mark.parametrize(
+    ("counts", "chances", "doubt"), [([5, 95], [0.12, 0.88], "low"), ([95, 5], [0.88, 0.12], "high")]
+)
+def test_an_interval_that_excludes_the_prediction_is_not_called_unbiased(counts, chances, doubt):
+    [headline] = view_of(run_classes([counts], [chances])).headlines()
+    assert headline.text.startswith(f"The model may be too {doubt}")
+
+
+def test_a_bias_on_average_has_the_topic_of_its_models_real_name():
+    [headline] = view_of(run_classes([[500, 500]], [[0.8, 0.2]])).headlines()
+    assert headline.text.startswith("The model underestimates")
+    assert headline.topic == "mean of mine"
+
+
+def test_the_miss_that_concerns_most_rows_leads_among_classes():
+    counts = [[1200, 770, 30], [770, 1200, 30]]
+    result = run_classes(counts, [[0.5, 0.499, 0.001], [0.499, 0.5, 0.001]])
+    assert result.models[0].summaries[2].miscalibration.is_severe
+    assert "y is 2" not in view_of(result).headlines()[0].text
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [([1000, 990, 10], "about right for the classes that hold 99.5%"), ([60, 39, 1], "on average, and the truth")],
+)
+def test_doubt_about_a_rare_class_does_not_lead(counts, words):
+    chances = np.array(counts) / sum(counts) + [-0.001, -0.001, 0.002]
+    [headline] = view_of(run_classes([counts], [chances])).headlines()
+    assert words in headline.text
+    assert "probability that y is 2" not in headline.text
 
 
 def test_sentences_and_charts_take_readable_names():

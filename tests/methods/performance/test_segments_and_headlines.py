@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from explain import Explainer, Performance
+from explain import Explainer, Performance, adapt
 from explain.errors import InvalidRequest
 from explain.feature_names import with_labels
 from explain.methods.performance import PerformanceResult
@@ -122,9 +122,61 @@ def test_a_useless_model_is_a_serious_concern_only_on_enough_rows():
 
 
 def test_a_mean_that_is_far_off_is_a_serious_concern_that_names_its_model():
-    (concern, text), _ = headlines(run({"sound": classifier("x"), "high": classifier("x", intercept=1)}))
-    assert concern == Concern.SERIOUS
-    assert text.startswith("The model high is far off on average")
+    far_off, _ = view_of(run({"sound": classifier("x"), "high": classifier("x", intercept=1)})).headlines()
+    assert far_off.concern == Concern.SERIOUS
+    assert far_off.text.startswith("The model high is far off on average")
+    assert far_off.topic == "mean of high"
+
+
+def essential(result):
+    [text] = [headline.text for headline in view_of(result).headlines() if headline.is_essential]
+    return text
+
+
+def test_a_leaking_model_is_not_praised_however_many_problems_there_are():
+    models = {"high": classifier("x", 1), "low": classifier("x", -3), "leaky": classifier("leak")}
+    result = run(models, BOOK.assign(leak=10 * BOOK["y"] - 5))
+    assert essential(result).startswith("The model leaky is so near perfect that it has probably seen")
+    text = " ".join(text for _, text in headlines(result))
+    assert text.count("far off on average") == 2
+    assert "worse than" not in text
+
+
+def test_being_no_better_than_guessing_is_essential():
+    assert "no better than guessing" in essential(run(classifier("noise")))
+
+
+def test_a_reversed_model_is_said_to_rank_backwards():
+    result = run(classifier("minus"), BOOK.assign(minus=-BOOK["x"]))
+    assert f"backwards: it puts only {metrics.roc_auc_score(BOOK['y'], -BOOK['x']):.0%} of pairs" in essential(result)
+    assert "ranks rows backwards" in " ".join(result.findings())
+
+
+@pytest.mark.parametrize("order", [("x", "blind", "near"), ("blind", "x", "near"), ("near", "blind", "x")])
+def test_only_a_model_that_is_clearly_behind_the_best_is_called_worse(order):
+    table = BOOK.eval("near = x + noise / 4")
+    result = run({column: classifier(column) for column in order}, table)
+    [worse] = [text for _, text in headlines(result) if "worse" in text]
+    assert worse.startswith("The model blind is clearly worse than x:")
+
+
+@pytest.mark.parametrize(("southern_noise", "worse"), [(0.1, []), (0.2, ["South"])])
+def test_errors_in_proportion_to_larger_amounts_are_not_worse(southern_noise, worse):
+    is_south = BOOK["region"] == "South"
+    table = BOOK.assign(usual=np.where(is_south, 200.0, 100.0))
+    table["amount"] = table["usual"] * (1 + np.where(is_south, southern_noise, 0.1) * table["noise"])
+    result = run(lambda rows: rows["usual"], table, "amount", by="region")
+    assert [segment.label for segment in result.models[0].segments if segment.is_worse] == worse
+    assert ("2.0 times as large there" in result.findings()[-1]) == (not worse)
+
+
+@pytest.mark.parametrize("offset", [None, "log_exposure"])
+def test_segments_of_counts_under_a_log_link_are_not_compared_by_rmse(offset):
+    table = BOOK.assign(log_exposure=np.where(BOOK["region"] == "South", 1.2, 0) if offset else 0.0)
+    table["claims"] = np.random.default_rng(0).poisson(np.exp(table["log_exposure"] + 0.4 * table["x"]))
+    model = adapt(lambda rows: np.exp(0.4 * rows["x"]), features=["x"], link="log")
+    result = run(model, table, "claims", by="region", offset=offset)
+    assert not any(segment.versus_others or segment.is_worse for segment in result.models[0].segments)
 
 
 def test_rows_in_perfect_order_still_leave_doubt():
