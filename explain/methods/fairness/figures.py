@@ -2,7 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from explain.methods.fairness.comparisons import groupings_of, is_rate, largest_of, prediction_differences
+from explain.methods.fairness.comparisons import (
+    groupings_of,
+    is_comparable,
+    is_rate,
+    largest_of,
+    prediction_differences,
+)
 from explain.methods.fairness.names import TITLES, Names, group_name, marked
 from explain.methods.fairness.result import OTHER_FEATURES, FairnessGroup, ModelFairness
 from explain.plotting.chart import Figure
@@ -27,9 +33,12 @@ def metrics_figure(models: Mapping[int, Names], grouping: int) -> Figure:
         shown = _heaviest(groups)
         series = Series(names.model.name, position)
         subtitle = names.model.name if len(names.result.models) > 1 else ""
-        for metric in [name for name in DRAWN_METRICS if name in groups[0].metrics][:N_DRAWN_METRICS]:
+        metrics = [name for name in DRAWN_METRICS if name in groups[0].metrics and is_comparable(name, names.model)]
+        for metric in metrics[:N_DRAWN_METRICS]:
             panels += _metric_panels(names, shown, metric, series, subtitle)
     caption = "Lines are 95% intervals, and the upright line marks the largest group."
+    if any(names.model.is_per_exposure for names in models.values()):
+        caption += " Rates are per unit of exposure, and rows count by their exposure."
     if any(group.is_small for group in shown):
         caption += " A small group's numbers may be far off, and its line may run past the edge."
     caption += of_many(len(shown), len(groups), "groups, the largest")

@@ -8,9 +8,14 @@ from explain.core.predictions import predict
 from explain.core.sampling import Sample
 from explain.core.threshold import is_predicted_positive
 from explain.core.workspace import Workspace
+from explain.methods.fairness.exposure import read_exposures, weighted_by
 from explain.methods.fairness.groupings import Grouping
+from explain.methods.fairness.result import TargetKind
 from explain.stats.intervals import Estimates, mean_intervals, proportion_intervals
 from explain.values import Bools, Floats, Ints
+
+# An amount may be negative in this share of the rows, as with refunds.
+MAX_NEGATIVE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,8 @@ class GroupMetrics:
     prediction_spread: float
     n_unlabelled: int
     """How many rows lack their target."""
+    is_per_exposure: bool
+    target_kind: TargetKind | None
 
 
 def select(rows: Ints, positive: int, threshold: float | None, workspace: Workspace) -> Bools:
@@ -43,6 +50,12 @@ def measure_groups(
 ) -> GroupMetrics:
     """`values` are the predictions. For a regressor, `positive` is None and `is_selected` is empty."""
     observed = None if workspace.roles.target is None else workspace.truth.observed[sample.rows]
+    exposures = read_exposures(sample, workspace)
+    sample = weighted_by(exposures, sample)
+    if exposures is not None:
+        values = values / exposures
+        observed = None if observed is None else observed / exposures
+
     by_grouping = []
     for grouping in groupings:
         groups = _Groups(grouping, sample.weights)
@@ -52,7 +65,22 @@ def measure_groups(
             means = groups.means(values, (0, 1) if workspace.outputs.scale == "probability" else None)
             by_grouping.append(_of_classifier(groups, is_selected, means, observed, positive))
     spread = np.sqrt(sample.shares @ np.square(values - sample.shares @ values))
-    return GroupMetrics(by_grouping, float(spread), 0 if observed is None else int(np.isnan(observed).sum()))
+    n_unlabelled = 0 if observed is None else int(np.isnan(observed).sum())
+    target_kind: TargetKind | None = None
+    if observed is not None and positive is None:
+        target_kind = _target_kind(observed, sample.weights) if exposures is None else "count"
+    return GroupMetrics(by_grouping, float(spread), n_unlabelled, exposures is not None, target_kind)
+
+
+def _target_kind(observed: Floats, weights: Floats) -> TargetKind:
+    """Counts are whole numbers that start at 0. A rate with its exposure as the weight stands for one too."""
+    is_known = ~np.isnan(observed)
+    targets = observed[is_known]
+    if np.count_nonzero(targets < 0) > MAX_NEGATIVE_SHARE * len(targets):
+        return "signed"
+    readings = (targets, targets * weights[is_known])
+    are_whole = any(np.allclose(counts, counts.round(), rtol=0, atol=1e-4) for counts in readings)
+    return "count" if are_whole and (targets == 0).any() else "amount"
 
 
 @dataclass(frozen=True)

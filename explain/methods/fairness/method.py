@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from explain.core.dimensions import Dimensions
+from explain.core.forecast import Options, round_numbers_below
 from explain.core.method import Method, RowLimit, check_scored_target, no_details
 from explain.core.parts import Part, divide
 from explain.core.plan import ModelPlan, common_notes
@@ -20,11 +21,12 @@ from explain.core.subgroups import MAX_GROUPS, QUARTILES
 from explain.core.threshold import Threshold, check_threshold
 from explain.errors import InvalidRequest
 from explain.methods.fairness.default_class import with_positive_class
+from explain.methods.fairness.exposure import read_exposures, weighted_by
 from explain.methods.fairness.group_metrics import measure_groups, select
 from explain.methods.fairness.groupings import MAX_INTERSECTIONS, Grouping, make_groupings, small_group_notes
 from explain.methods.fairness.model_result import Contributions, model_result
 from explain.methods.fairness.result import FairnessResult, ModelFairness
-from explain.methods.shap.gap_plan import MIN_PAIRS
+from explain.methods.shap.gap_plan import MAX_PLAYERS, MIN_PAIRS, likely_n_pairs
 from explain.methods.shap.gaps import count_gap_predictions, gaps_and_predictions
 from explain.tables.info import ColumnInfo
 from explain.values import Bools, Note
@@ -89,12 +91,27 @@ class Fairness(Method[FairnessResult]):
             check_scored_target(study)
 
     def n_predictions(self, dimensions: Dimensions) -> float:
-        counts = [_likely_n_groups(dimensions.study.dataset.column(column)) for column in self.by or []]
-        if len(counts) > 1:
-            counts.append(min(prod(counts), MAX_INTERSECTIONS))
-        mixed = sum(count_gap_predictions(len(dimensions.features), count - 1, self.n_pairs) for count in counts)
+        counts = self._likely_gap_counts(dimensions.study)
+        n_features = len(dimensions.features)
+        n_differing = _n_differing_features(dimensions, self.by or [])
+        mixed = sum(count_gap_predictions(n_features, n_gaps, self.n_pairs, n_differing) for n_gaps in counts)
         n_passes = 2 if any(model.classes for model in dimensions.study.models) else 1
         return n_passes * dimensions.rows_up_to(self.n_rows) + mixed
+
+    def smaller_options(self, study: Study) -> list[Options]:
+        """Fewer pairs, which cost no metric any precision; and then fewer rows too."""
+        most_gaps = max(self._likely_gap_counts(study), default=1)
+        n_pairs = self.n_pairs or likely_n_pairs(len(study.features), most_gaps)
+        smaller: list[Options] = [{"n_pairs": count} for count in round_numbers_below(n_pairs, MIN_PAIRS)]
+        fewest = smaller[-1] if smaller else {}
+        return smaller + [{**fewest, **options} for options in super().smaller_options(study)]
+
+    def _likely_gap_counts(self, study: Study) -> list[int]:
+        """For each column, and then for the intersections."""
+        counts = [_likely_n_groups(study.dataset.column(column)) for column in self.by or []]
+        if len(counts) > 1:
+            counts.append(min(prod(counts), MAX_INTERSECTIONS))
+        return [count - 1 for count in counts]
 
     def stages(self, study: Study) -> Stages[FairnessResult]:
         assert self.by is not None
@@ -126,13 +143,18 @@ class Fairness(Method[FairnessResult]):
             message = f"{plan.name!r} has no class {study.roles.positive_class!r}. Name one that all the models have."
             raise InvalidRequest(message, "positive_class")
         on_link = self.scale == "link"
-        contrasts = [grouping.contrast(plan.sample) for grouping in groupings]
+        exposures = None
+        if study.roles.offset is not None:
+            exposures = yield from run_part(Part(plan.index, partial(read_exposures, plan.sample)))
+        weighted = weighted_by(exposures, plan.sample)
+        contrasts = [grouping.contrast(weighted) for grouping in groupings]
         sharing_out = gaps_and_predictions(plan.index, positive or 0, contrasts, self.seed, on_link, self.n_pairs)
         is_selected, (gaps, predictions) = yield from run_both(self._selections(plan), sharing_out)
         measure = partial(measure_groups, plan.sample, groupings, positive, predictions[plan.sample.rows], is_selected)
         measured = yield from run_part(Part(plan.index, measure))
 
-        contributions = Contributions(plan.features, groupings, gaps, has_offset=study.roles.offset is not None)
+        has_offset = study.roles.offset is not None and exposures is None
+        contributions = Contributions(plan.features, groupings, gaps, has_offset)
         result = model_result(plan, study.models[plan.index], groupings, measured, gaps, contributions, on_link)
         return result, [*_target_notes(measured.n_unlabelled), *plan.named(contributions.notes())]
 
@@ -145,6 +167,13 @@ class Fairness(Method[FairnessResult]):
         blocks = divide(len(rows), PREDICT_COST, MIN_PART_ROWS)
         parts = [Part(plan.index, partial(select, rows[block], positive, self.threshold)) for block in blocks]
         return np.concatenate((yield from run_parts(parts)))
+
+
+def _n_differing_features(dimensions: Dimensions, by: list[str]) -> float:
+    """How many features are expected to differ between two rows of different groups."""
+    if len(dimensions.features) > MAX_PLAYERS:
+        return MAX_PLAYERS
+    return sum(1 if name in by else dimensions.n_distinct([name], 2) - 1 for name in dimensions.features)
 
 
 def _likely_n_groups(column: ColumnInfo) -> int:

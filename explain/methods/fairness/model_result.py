@@ -41,6 +41,10 @@ class Contributions:
         """The largest group's, to itself."""
         return Gap(0.0, 0.0, np.zeros(len(self._features)), None, 0.0, 0.0)
 
+    def total(self, gap: Gap) -> float:
+        """What `values` add up to. A gap between rates leaves out what the exposures add."""
+        return gap.total if self._has_offset else gap.total - gap.offset
+
     def values(self, gap: Gap) -> dict[str, float]:
         values = {self._features[position]: float(gap.contributions[position]) for position in self._listed}
         if self._has_rest:
@@ -97,6 +101,8 @@ def model_result(
         output=plan.outputs.names[plan.outputs.positive or 0],
         n_outputs=len(model.outputs),
         prediction_spread=measured.prediction_spread,
+        is_per_exposure=measured.is_per_exposure,
+        target_kind=measured.target_kind,
         unused_columns=[column for column in groupings[-1].columns if column not in plan.features],
         exact=contributions.are_exact,
         groups=groups,
@@ -124,7 +130,7 @@ def _groups(
             ratio_intervals={name: found.interval(group) for name, found in ratios.items()},
             differences={name: found.value(group) for name, found in differences.items()},
             difference_intervals={name: found.interval(group) for name, found in differences.items()},
-            gap=gap.total,
+            gap=contributions.total(gap),
             contributions=contributions.values(gap),
             standard_errors=contributions.standard_errors(gap),
         )

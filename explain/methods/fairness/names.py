@@ -46,7 +46,12 @@ class Names:
 
     @property
     def target(self) -> str:
-        return self.result.provenance.target or "the target"
+        return (self.result.provenance.target or "the target") + self.unit
+
+    @property
+    def unit(self) -> str:
+        """Words to follow a quantity."""
+        return " per unit of exposure" if self.model.is_per_exposure else ""
 
     @property
     def outcome(self) -> str:
@@ -57,12 +62,13 @@ class Names:
     @property
     def prediction(self) -> str:
         """What `mean_prediction` is the mean of."""
-        return quantity(self.model.output, self.model.prediction_scale, self.result.provenance.target)
+        return quantity(self.model.output, self.model.prediction_scale, self.result.provenance.target) + self.unit
 
     @property
     def explained(self) -> str:
         """What a gap is measured in."""
-        return quantity(self.model.output, self.model.scale, self.result.provenance.target, self.model.n_outputs)
+        model = self.model
+        return quantity(model.output, model.scale, self.result.provenance.target, model.n_outputs) + self.unit
 
     def meaning(self, metric: str) -> str:
         """A few plain words, for an axis."""

@@ -5,9 +5,10 @@ from typing import Any
 
 from explain.methods.fairness.comparisons import groupings_of
 from explain.methods.fairness.figures import contributions_figure, metrics_figure
-from explain.methods.fairness.findings import carriers, findings, headlines
+from explain.methods.fairness.findings import findings, headlines
 from explain.methods.fairness.names import TITLES, Names, marked
 from explain.methods.fairness.result import FairnessGroup, FairnessResult
+from explain.methods.fairness.sentences import carriers
 from explain.plotting.chart import Figure
 from explain.plotting.headlines import Headline
 from explain.plotting.selection import ChartOptions, ChartSelection
@@ -80,7 +81,8 @@ def _metrics_table(names: Names, groups: Sequence[FairnessGroup], with_intervals
     columns = joined(groups[0].levels)
     metrics = list(groups[0].metrics)
     rows = [[marked(group), f"{group.n_rows:,}", *(shown(group, metric) for metric in metrics)] for group in groups]
-    title = f"{names.model.name} by {columns}" + (", with 95% intervals" if with_intervals else "")
+    title = f"{names.model.name} by {columns}" + (f",{names.unit}" if names.unit else "")
+    title += ", with 95% intervals" if with_intervals else ""
     return TextTable(title, ["Group", "Rows", *(TITLES[metric] for metric in metrics)], rows)
 
 

@@ -12,7 +12,9 @@ from explain.values import Value
 OTHER_FEATURES = "(other features)"
 """In `contributions`, the features of a wide table that are not listed, together."""
 OFFSET_TERM = "(offset)"
-"""In `contributions`, what the rows' offsets add."""
+"""In `contributions`, what the rows' offsets add. Rates per unit of exposure have no such term."""
+
+TargetKind = Literal["count", "amount", "signed"]
 
 
 class FairnessGroup(Value):
@@ -57,6 +59,10 @@ class ModelFairness(ScaledModelResult):
     n_outputs: int
     prediction_spread: float
     """The standard deviation of the predictions, against which a difference in their means is judged."""
+    is_per_exposure: bool = False
+    """Whether metrics and gaps are of rates per unit of exposure, as with an offset under a log link."""
+    target_kind: TargetKind | None = None
+    """What a regressor's target holds, which decides how `mae` is judged. An amount is hardly ever negative."""
     unused_columns: list[FeatureName]
     """Those of `by` that are not features of the model."""
     exact: bool

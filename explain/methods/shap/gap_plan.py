@@ -42,14 +42,24 @@ class GapPlan:
         return _predictions_per_pair(len(self.players)) * self.prediction_cost
 
 
-def count_gap_predictions(n_features: int, n_gaps: int, n_pairs: int | None = None) -> float:
-    """About how many mixed rows one contrast has a model without an engine predict."""
-    per_pair = _predictions_per_pair(n_features)
-    pair_cost = per_pair * _prediction_cost(BLACK_BOX_COST, n_features)
-    return n_gaps * per_pair * (n_pairs or _usual_n_pairs(pair_cost, n_gaps))
+def count_gap_predictions(
+    n_features: int, n_gaps: int, n_pairs: int | None = None, n_differing: float | None = None
+) -> float:
+    """About how many mixed rows one contrast has a model without an engine predict.
+
+    Only features that differ within a pair take predictions. `n_differing` is their mean number; by default, all.
+    """
+    per_pair = _predictions_per_pair(n_features if n_differing is None else n_differing)
+    return n_gaps * per_pair * (n_pairs or likely_n_pairs(n_features, n_gaps))
 
 
-def _predictions_per_pair(n_features: int) -> int:
+def likely_n_pairs(n_features: int, n_gaps: int) -> int:
+    """The default for each gap of a contrast, for a model without an engine."""
+    pair_cost = _predictions_per_pair(n_features) * _prediction_cost(BLACK_BOX_COST, n_features)
+    return _usual_n_pairs(pair_cost, n_gaps)
+
+
+def _predictions_per_pair(n_features: float) -> float:
     return 2 * (min(n_features, MAX_PLAYERS) + 1)
 
 

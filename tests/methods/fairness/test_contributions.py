@@ -109,13 +109,17 @@ def test_a_few_huge_predictions_are_put_down_to_their_feature():
 
 
 @pytest.mark.parametrize("name", ["poisson glm", "function"])
-def test_the_offset_has_a_term_of_its_own(name):
+def test_with_an_exposure_the_gap_is_between_rates(name):
     subject = subject_named(name)
     table = policies().assign(group=lambda rows: np.where(rows["age"] < 22, "few", "most"))
     group = smaller_group(subject.model, table, offset="log_years")
-    assert group.gap == pytest.approx(difference_in_means(np.log(subject.predict(table)), table)[0])
-    assert group.contributions["(offset)"] == pytest.approx(difference_in_means(table["log_years"], table)[0])
-    assert group.metrics["mean_prediction"] == pytest.approx(subject.predict(table)[table["group"] == "few"].mean())
+    years = np.exp(table["log_years"])
+    counts = subject.predict(table)
+    is_few = table["group"] == "few"
+    few, most = (np.average(np.log(counts / years)[rows], weights=years[rows]) for rows in (is_few, ~is_few))
+    assert group.gap == pytest.approx(few - most)
+    assert "(offset)" not in group.contributions
+    assert group.metrics["mean_prediction"] == pytest.approx(counts[is_few].sum() / years[is_few].sum())
 
 
 def test_of_many_features_those_that_matter_are_told_apart():

@@ -62,7 +62,21 @@ def test_an_error_in_one_group_is_told_with_its_direction_and_its_model():
     table["margin"] += 1.5 * (table["sex"] == "f") + np.resize([0.1, -0.1], 2000)
     blind = LinearRegression().fit(TRAINING[FEATURES], TRAINING["margin"])
     [headline] = view(table, {"first": blind, "second": blind}, "margin").headlines()
-    assert headline.text.startswith("first predicts margin 1.50 too low on average where sex is f")
+    assert headline.text.startswith("On average, first predicts values of margin that are 1.50 too low where sex is f")
+
+
+def test_an_error_rate_says_which_cases_it_is_a_share_of():
+    table = applicants(4000, shift=0)
+    # Women who would be refused do repay, so they are missed more often, and no other rate differs.
+    table.loc[(table["sex"] == "f") & (table["margin"] < -1), "repaid"] = 1
+    table.loc[table["margin"] > 0, "repaid"] = 1
+    repaid = table[table["repaid"] == 1]
+    rates = pd.Series(MODEL.predict(repaid[FEATURES]), repaid.index).groupby(repaid["sex"]).mean()
+    [headline] = view(table).headlines()
+    assert headline.text == (
+        f"Of the cases where repaid is 1, the model correctly predicts 1 for {rates['f']:.0%} where sex is f, "
+        f"against {rates['m']:.0%} where sex is m."
+    )
 
 
 def test_readable_names_reach_every_sentence_and_picture():
