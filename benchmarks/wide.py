@@ -72,7 +72,7 @@ class Inputs(NamedTuple):
 
 class Usage(NamedTuple):
     cpu_seconds: float
-    """Of all the workers together."""
+    """Of the server and all its workers together."""
     peak_bytes: int
     """Of the largest worker."""
 
@@ -133,13 +133,15 @@ def _measure(server, method, inputs):
     analysis = {"method": method, **_options(method, inputs.model)}
     tables = {"reference_dataset_id": inputs.reference["id"]} if method == "compare" else {}
     workers = server.children
-    start = _cpu_seconds(workers)
+    # The server merges a small result itself, and leaves a large one to a worker.
+    processes = [server.process, *workers]
+    start = _cpu_seconds(processes)
     with watching_memory(lambda: workers) as sizes:
         job = server.submit(analysis, inputs.model, inputs.dataset, target="target", **tables)
         while job["status"] in ("queued", "running"):
             job = server.job(job, wait=60)
         assert job["status"] == "succeeded", job["error"]
-    return Usage(_cpu_seconds(workers) - start, max(sizes))
+    return Usage(_cpu_seconds(processes) - start, max(sizes))
 
 
 def _options(method, model):
@@ -159,6 +161,6 @@ def _cpu_seconds(processes):
     for process in processes:
         clock = ctypes.c_int()
         if ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)):
-            raise ProcessLookupError(f"Worker {process.pid} has ended.")
+            raise ProcessLookupError(f"Process {process.pid} has ended.")
         total += time.clock_gettime(clock.value)
     return total

@@ -37,6 +37,8 @@ MAX_BLOCK_CELLS = 1 << 22
 BITSET_NODES_PER_ROW = 2
 # On a grid, rows that meet at a node share their variants too, so the bound is this many times as high.
 BITSET_GRID_FACTOR = 3
+# Without swaps a row takes a single path, so the row walk wins far sooner.
+BITSET_NO_SWAP_FACTOR = 0.2
 
 
 @dataclass
@@ -197,8 +199,10 @@ def _with_rows(template: Block, rows: Floats) -> Block:
 
 def _walk(forest: Forest, block: Block, is_mean: bool = False) -> Sums:
     """The margins of a block, by whichever walk is faster. Both give the same, to the last bit."""
-    max_bitset_nodes = BITSET_NODES_PER_ROW * block.n_rows
-    if not block.is_per_row:
+    max_bitset_nodes: float = BITSET_NODES_PER_ROW * block.n_rows
+    if len(block.first_variant) == 1:
+        max_bitset_nodes *= BITSET_NO_SWAP_FACTOR
+    elif not block.is_per_row:
         max_bitset_nodes *= BITSET_GRID_FACTOR
     sums = zero_sums(forest, block, is_mean)
     if forest.nodes_per_tree > max_bitset_nodes:

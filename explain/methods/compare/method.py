@@ -132,7 +132,8 @@ class Compare(Method[CompareResult]):
             measure_drivers(sides, plans, study.features, budget, on_link, self.seed),
         )
         measure_stability = partial(prediction_stability, before.responses, after.responses, sides, self.n_bins)
-        stability = yield from run_part(Part(None, measure_stability))
+        # It needs no model, but without one a worker that is short of memory would drop the binding.
+        stability = yield from run_part(Part(sides[1].model, measure_stability))
         shift = mean_shift(before.scaled, after.scaled, sides)
         notes = common_notes(plans[0].sample, plans) + scale_notes(study, self.scale == "link")
 

@@ -118,7 +118,8 @@ class Fairness(Method[FairnessResult]):
         study, class_notes = yield from with_positive_class(study)
         plans = yield from self.plan_models(study, no_details)
         sample = plans[0].sample
-        groupings = yield from run_part(Part(None, partial(make_groupings, self.by, sample)))
+        # It needs no model, but without one a worker that is short of memory would drop the binding.
+        groupings = yield from run_part(Part(0, partial(make_groupings, self.by, sample)))
         by_model = yield from run_concurrently({plan.index: self._of_model(study, plan, groupings) for plan in plans})
 
         notes = [*common_notes(sample, plans), *class_notes]
