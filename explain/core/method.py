@@ -89,6 +89,8 @@ class Method(Value, Generic[Result_co]):
     """Whether the time that one stage takes says little of the whole."""
     uses_reference: ClassVar[bool] = False
     """Whether it reads the reference table, if there is one."""
+    gated_field: ClassVar[str | None] = None
+    """A figure of its result that should stay low. Its command then has the flag `--fail-above`."""
     n_models_in_example: ClassVar[int] = 1
     """On how many models the example in its schema runs."""
     prepared_from: ClassVar[tuple[str, ...] | None] = None

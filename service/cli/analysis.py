@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from explain.core.docstrings import introduction
-from explain.core.gate import GatedResult
 from explain.core.method import Method
 from explain.core.result import Result
 from explain.core.roles import Roles
@@ -94,7 +93,7 @@ class MethodCommand:
             else:
                 with nullcontext() if options.json else outputs.sparing_memory(options.output):
                     result = _run_in_process(method, model_paths, hints, tables, roles, options.workers, progress)
-        return _report(result, options)
+        return _report(result, options, self._method_class.gated_field)
 
     def _parse(self, arguments: Sequence[str]) -> Namespace:
         for flags in self._all_flags:
@@ -118,9 +117,9 @@ class MethodCommand:
         parser.set_defaults(reference=None, fail_above=None)
         if self._method_class.uses_reference:
             parser.add_argument("--reference", type=Path, metavar="FILE", help=REFERENCE_HELP)
-        result_type = self._method_class.result_type()
-        if issubclass(result_type, GatedResult):
-            gate_help = f"after the output, exit with {EXIT_ABOVE_LIMIT} if {result_type.gated_field} is above X"
+        gated_field = self._method_class.gated_field
+        if gated_field is not None:
+            gate_help = f"after the output, exit with {EXIT_ABOVE_LIMIT} if {gated_field} is above X"
             parser.add_argument("--fail-above", type=float, metavar="X", help=gate_help)
         parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
         add_data_dir(parser)
@@ -152,16 +151,19 @@ class MethodCommand:
             outputs.check_destination(path, self._method_class.result_type(), inputs)
 
 
-def _report(result: Result, options: Namespace) -> int:
+def _report(result: Result, options: Namespace, gated_field: str | None) -> int:
     """Write and print the result, and return the exit code."""
     try:
         outputs.write_result(result, options.output, as_json=options.json)
     except BrokenPipeError:  # A reader such as `head` has seen enough, which must not hide a failure.
         discard_output()
     limit = options.fail_above
-    if limit is None or not isinstance(result, GatedResult) or result.gated_value <= limit:
+    if gated_field is None or limit is None:
         return 0
-    print(f"explain: {result.gated_field} is {result.gated_value:.6g}, which is above {limit:g}.", file=sys.stderr)
+    value = getattr(result, gated_field)
+    if value <= limit:
+        return 0
+    print(f"explain: {gated_field} is {value:.6g}, which is above {limit:g}.", file=sys.stderr)
     return EXIT_ABOVE_LIMIT
 
 

@@ -66,7 +66,9 @@ def renumbered(value, key=None):
 
 
 def contents(result):
-    return result.model_dump(mode="json", exclude={"provenance": True, "sections": {"__all__": {"provenance"}}})
+    """A report's summary is left out, since it names the filter."""
+    left_out = {"provenance": True, "summary": True, "sections": {"__all__": {"provenance"}}}
+    return result.model_dump(mode="json", exclude=left_out)
 
 
 def assert_same(found, on_frame):
@@ -82,8 +84,7 @@ def assert_same(found, on_frame):
 )
 def test_every_method_gives_what_it_does_on_a_filtered_frame(method, task):
     n_rows = 5 if method is Counterfactual else 150
-    options = {"by": ["shape"]} if method.__name__ == "Fairness" else {}
-    request = request_of(method, n_rows=n_rows, n_splits=2, goal=GOALS[task], **options)
+    request = request_of(method, groups_in="shape", n_rows=n_rows, n_splits=2, goal=GOALS[task])
     with_where, on_frame = explainers(task, 2 if method.needs_model else 1)
     assert_same(with_where.run(request), on_frame.run(request))
 

@@ -82,7 +82,13 @@ def _run_shell(code, variables, record):
     return dict(entry.split("=", 1) for entry in record.read_text().split("\0") if entry)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page.read_text()))], ids=name_of)
+def with_marks(page):
+    """These pages run many commands, or draw a report as the README does."""
+    is_slow = page.name in ("command-line.md", "report.md")
+    return pytest.param(page, marks=[pytest.mark.slow] if is_slow else [], id=name_of(page))
+
+
+@pytest.mark.parametrize("page", [with_marks(page) for page in PAGES if any(runnable(page.read_text()))])
 def test_a_page_s_examples_run(follow, page):
     follow(page.read_text(), str(page))
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from explain.engines.predict import PredictEngine
 from explain.methods.shap.algorithms import CELL_COST, MIXED_ROW_COST, count_predictions
+from explain.methods.shap.gap_plan import BLACK_BOX_COST
 from explain.methods.shap.prepared import USUAL_N_BACKGROUND
 
 Count = int | Literal["auto"] | None
@@ -45,7 +45,7 @@ class Budget:
 
 def black_box_costs(n_features: int, n_table: int) -> ShapCosts:
     """Those of a model that can only be asked to predict."""
-    pair = count_predictions(n_features, 1) * (PredictEngine.cost + MIXED_ROW_COST + CELL_COST * n_features)
+    pair = count_predictions(n_features, 1) * (BLACK_BOX_COST + MIXED_ROW_COST + CELL_COST * n_features)
     return ShapCosts(pair, pair * n_table if n_table <= USUAL_N_BACKGROUND else None, n_table)
 
 

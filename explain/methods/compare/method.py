@@ -86,6 +86,7 @@ class Compare(Method[CompareResult]):
 
     uses_reference = True
     has_several_long_stages = True
+    gated_field = "driver_change"
     n_models_in_example = 2
 
     def check(self, study: Study) -> None:

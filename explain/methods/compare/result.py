@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from explain.core.gate import GatedResult
+from explain.core.result import Result
 from explain.core.scales import ScaledModelResult, ScaleName
 from explain.feature_names import FeatureName
 from explain.models.info import Scale
@@ -77,7 +77,7 @@ class RowChanges(Value):
     """The ten commonest changes of class."""
 
 
-class CompareResult(GatedResult):
+class CompareResult(Result):
     method: Literal["compare"] = "compare"
     compared: Literal["models", "tables"]
     output: str
@@ -112,5 +112,3 @@ class CompareResult(GatedResult):
     features: list[FeatureChange]
     """The largest contribution in size first; between two models, the largest change of share."""
     models: list[ScaledModelResult]
-
-    gated_field = "driver_change"

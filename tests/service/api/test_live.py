@@ -136,6 +136,7 @@ def test_it_answers_while_jobs_fill_every_worker(alone):
             alone.http.post(f"/v1/jobs/{job['id']}/cancel")
 
 
+@pytest.mark.slow
 def test_a_slow_request_is_ended_and_those_beyond_what_can_wait_get_503(alone):
     rows = table()
     inputs = {"model_ids": [alone.upload_model(polynomial_svr())["id"]], "dataset_id": alone.upload_dataset(rows)["id"]}

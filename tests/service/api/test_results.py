@@ -70,6 +70,7 @@ def test_only_a_challenger_has_a_model_and_it_can_be_uploaded(server, job):
     assert scores["r2"] > 0.7
 
 
+@pytest.mark.slow
 def test_requests_and_jobs_are_answered_while_pages_are_drawn_in_a_child(server, job):
     with ThreadPoolExecutor(4) as threads:
         pages = [threads.submit(fetch, server, job, "report") for _ in range(4)]

@@ -20,6 +20,7 @@ def acme(monkeypatch):
     return install_own_package(monkeypatch)
 
 
+@pytest.mark.slow
 def test_a_model_runs_only_while_its_package_is_trusted(acme, tmp_path):
     model = make_pipeline(acme.JobMeans(), Ridge()).fit(X, RISK)
     with Server(tmp_path, workers=1, trusted_modules="acme_features") as server:

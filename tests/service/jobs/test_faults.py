@@ -65,6 +65,7 @@ def test_everything_survives_kill_9_and_the_interrupted_job_gives_the_same_numbe
     assert not list((own_server.data_dir / "staging").iterdir())
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_from_outside_is_replaced_and_its_job_goes_on(own_server, undisturbed):
     job = running_job(own_server, MEDIUM)
     for child in own_server.job_children:
@@ -89,6 +90,7 @@ def test_a_second_server_on_the_same_data_is_refused(own_server):
     assert second.stderr.startswith("explain: Another server is using")
 
 
+@pytest.mark.slow
 def test_sigterm_lets_short_jobs_finish_and_requeues_long_ones(tmp_path):
     drain_timeout = 12 if HAS_S3 else 5  # a cluster's workers have yet to load the model
     with Server(tmp_path, demo=True, drain_timeout=drain_timeout) as server, ThreadPoolExecutor() as threads:
@@ -118,6 +120,7 @@ while "service.execution.child" in sys.orig_argv and not os.path.exists(__file__
 
 
 @pytest.mark.skipif(HAS_S3, reason="a cluster's workers start on their own")
+@pytest.mark.slow
 def test_a_server_is_ready_only_once_its_workers_are(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(HOLD_WORKERS)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
