@@ -40,7 +40,7 @@ class View(ABC, Generic[Shown]):
         """What the result shows, in a few plain sentences."""
 
     def headlines(self) -> list[Headline]:
-        """The one or two things that a reviewer must hear of it, for a report's summary."""
+        """The few things that a reviewer must hear of it, for a report's summary."""
         return []
 
     @abstractmethod

@@ -61,7 +61,7 @@ class CompareView(View[CompareResult]):
         if result.offset_contribution is not None:
             rows.insert(1, ["The offset's part of it", number(result.offset_contribution, signed=True), ""])
         old, new = words.side_names(result)
-        return TextTable(f"From {old} to {new}", ["measure", "value", "uncertainty"], rows, is_folded=False)
+        return TextTable(f"From {old} to {new}", ["Measure", "Value", "Uncertainty"], rows, is_folded=False)
 
     def _feature_table(self, most: int) -> TextTable:
         features = self.result.features[:most]

@@ -23,6 +23,7 @@ from explain.methods.fairness.sentences import (
     prediction_text,
     ratio_text,
 )
+from explain.plotting.effects.curves import group_by
 from explain.plotting.headlines import Concern, Headline
 from explain.wording import capitalized, counted, joined
 
@@ -40,14 +41,13 @@ def findings(result: FairnessResult) -> list[str]:
 
 
 def headlines(result: FairnessResult) -> list[Headline]:
-    """The largest clear difference in predictions, and in errors. A single column's goes before an intersection's."""
+    """Each column's largest clear difference in predictions, and the largest of all in errors."""
     groupings = [(model, groups) for model in result.models for groups in groupings_of(model)]
     in_predictions = [each for model, groups in groupings for each in prediction_differences(model, groups)]
     in_errors = [each for model, groups in groupings for each in clear_differences(model, groups, ERROR_METRICS)]
     has_several_models = len(result.models) > 1
     found = []
-    if in_predictions:
-        first = min(in_predictions, key=lambda each: (each.is_from_offset, *_rank(each)))
+    for first in _largest_of_each_column(in_predictions):
         names = Names(result, first.model)
         subject = first.model.name if has_several_models else "The model"
         if first.is_from_offset:
@@ -59,6 +59,14 @@ def headlines(result: FairnessResult) -> list[Headline]:
         text = error_sentence(Names(result, first.model), first, first.model.name if has_several_models else None)
         found.append(Headline(Concern.NOTABLE, text))
     return found or [_no_difference_headline(result, groupings)]
+
+
+def _largest_of_each_column(differences: Sequence[Comparison]) -> list[Comparison]:
+    """A column that went unnamed would seem to have no difference. Intersections count only if no column has one."""
+    ranked = sorted(differences, key=lambda each: (each.is_from_offset, *_rank(each)))
+    of_columns = [each for each in ranked if len(each.group.levels) == 1]
+    by_column = group_by(of_columns, lambda each: tuple(each.group.levels))
+    return [of_column[0] for of_column in by_column.values()] or ranked[:1]
 
 
 def _rank(each: Comparison) -> tuple[int, float]:

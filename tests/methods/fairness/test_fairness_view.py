@@ -32,6 +32,12 @@ def view(table, models=MODEL, target="repaid", **options):
     return view_of(Explainer(models, table, target=target, n_workers=1).run(Fairness(by="sex", **options)))
 
 
+def test_each_column_with_a_difference_gets_a_headline():
+    table = TRAINING[FEATURES].assign(sex=TRAINING["sex"], rich=TRAINING["income"] > 1)
+    headlines = view_of(Explainer(MODEL, table).run(Fairness(by=["sex", "rich"]))).headlines()
+    assert [("where rich is" in one.text, "where sex is" in one.text) for one in headlines] == [(1, 0), (0, 1)]
+
+
 def test_a_planted_proxy_is_named_and_no_other_feature():
     shown = view(TRAINING)
     headline = shown.headlines()[0]
