@@ -31,7 +31,7 @@ def installed(tmp_path_factory):
 def test_it_runs_every_example_and_draws_its_result(installed):
     body = installed.http.get("/openapi.json").json()["paths"]["/v1/jobs"]["post"]["requestBody"]
     for example in body["content"]["application/json"]["examples"].values():
-        job = installed.finish(example["value"]["analysis"])
+        job = installed.finish(example["value"]["analysis"], example["value"]["model_ids"])
         assert job["status"] == "succeeded", job["error"]
         for view in ("report", "table", "chart?format=png"):
             installed.http.get(f"/v1/jobs/{job['id']}/{view}").raise_for_status()
