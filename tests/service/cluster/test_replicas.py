@@ -108,9 +108,13 @@ def without_provenance(value):
 
 @pytest.mark.parametrize("method", example_requests())
 def test_every_method_gives_exactly_the_result_of_one_machine(replicas, single_server, method):
-    analysis = example_requests()[method]["analysis"]
+    example = example_requests()[method]
+
+    def run(server):
+        return server.run(example["analysis"], example["model_ids"])
+
     with ThreadPoolExecutor() as threads:
-        spread, single = threads.map(lambda server: server.run(analysis), [replicas[0], single_server])
+        spread, single = threads.map(run, [replicas[0], single_server])
     assert without_provenance(spread) == without_provenance(single)
 
 
