@@ -40,7 +40,10 @@ FRAME = pd.DataFrame(
         2020: [1, 0, 0, 0, 1],
     }
 )
-IN_ARROW = FRAME[["Home Region", "age", "rate", "insured", "signed", "wait"]].convert_dtypes(dtype_backend="pyarrow")
+# A copy, since pandas 3.0.0 overwrites missing times in the frame that it converts.
+IN_ARROW = FRAME[["Home Region", "age", "rate", "insured", "signed", "wait"]].copy()
+with np.errstate(invalid="ignore"):  # pandas 3.0.0 casts infinities to integers, to see whether they are whole.
+    IN_ARROW = IN_ARROW.convert_dtypes(dtype_backend="pyarrow")
 KEPT = [
     ({"Home Region": "North"}, [0, 3]),
     ({"home_region": [" north", "EAST"]}, [0, 1, 3]),

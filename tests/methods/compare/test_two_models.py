@@ -77,7 +77,7 @@ def test_another_link_and_class_order_are_put_on_a_common_scale():
 
 def test_flipped_decisions_are_the_models_own():
     old = fitted(LogisticRegression(), "grade")
-    new = fitted(LogisticRegression(C=0.01), "grade")
+    new = fitted(LogisticRegression(class_weight={"low": 1, "mid": 5, "high": 1}), "grade")
     table = MIXED.assign(w=np.arange(len(MIXED)) % 3 + 1)
     changes = compare(old, new, table, {"weights": "w"}).row_changes
     labels = table.assign(old=old.predict(MIXED), new=new.predict(MIXED)).query("old != new")
