@@ -140,7 +140,7 @@ def _measure(server, method, inputs):
         job = server.submit(analysis, inputs.model, inputs.dataset, target="target", **tables)
         while job["status"] in ("queued", "running"):
             job = server.job(job, wait=60)
-        assert job["status"] == "succeeded", job["error"]
+        assert job["status"] == "succeeded", (method, job["error"])
     return Usage(_cpu_seconds(processes) - start, max(sizes))
 
 
